@@ -1,0 +1,4 @@
+"""Aftermath grades building damage from overhead imagery.
+
+The engine imports this package too, outside QGIS, so nothing is imported until QGIS asks.
+"""

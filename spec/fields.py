@@ -1,0 +1,60 @@
+"""The fields that `assess` adds to the footprints. Their names fit a shapefile."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+
+SHAPEFILE_NAME_LENGTH = 10
+
+
+class Status(str, Enum):
+    """A value of `dmg_status`."""
+
+    OK = "ok"
+    POST_ONLY = "post-only"
+    OUTSIDE = "outside"
+    NO_DATA = "no-data"
+    BAD_GEOMETRY = "bad-geometry"
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    type: type[int] | type[float] | type[str]
+    meaning: str
+
+
+PROBABILITY_FIELDS = (
+    Field("p_none", float, "Probability of no damage"),
+    Field("p_minor", float, "Probability of minor damage"),
+    Field("p_major", float, "Probability of major damage"),
+    Field("p_destroy", float, "Probability of being destroyed"),
+)
+DAMAGE_FIELDS = (
+    Field("damage", int, "0 none, 1 minor, 2 major, 3 destroyed; NULL if not assessed"),
+    Field("dmg_label", str, "The grade in words"),
+    *PROBABILITY_FIELDS,
+    Field("confidence", float, "Probability of the grade given"),
+    Field("dmg_model", int, "The model's grade"),
+    Field("dmg_review", int, "The reviewer's grade"),
+    Field("dmg_status", str, "ok, post-only, or why the building was not assessed"),
+)
+NOT_ASSESSED = "Not assessed"
+
+
+def kept_names(names: Sequence[str], added: Sequence[str]) -> list[str]:
+    """The input's field names, with those renamed that clash with an added one in any case."""
+    reserved = {name.casefold() for name in added}
+    taken = reserved | {name.casefold() for name in names}
+    kept = []
+    for name in names:
+        free, number = name, 0
+        while free.casefold() in (taken if number else reserved):
+            number += 1
+            suffix = f"_{number}"
+            free = name[: SHAPEFILE_NAME_LENGTH - len(suffix)] + suffix
+        taken.add(free.casefold())
+        kept.append(free)
+    return kept

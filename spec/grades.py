@@ -1,0 +1,45 @@
+"""The damage scale, and the classes that a model groups its grades into."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from .errors import UserError
+
+GRADES = ("none", "minor", "major", "destroyed")
+GRADE_LABELS = ("No damage", "Minor damage", "Major damage", "Destroyed")
+
+Classes = tuple[tuple[int, ...], ...]
+FOUR_CLASSES: Classes = ((0,), (1,), (2,), (3,))
+
+_SPELLINGS = (
+    ("0", "d0", "none", "nodamage", "undamaged", "intact"),
+    ("1", "d1", "minor", "minordamage"),
+    ("2", "d2", "major", "majordamage"),
+    ("3", "d3", "destroyed"),
+)
+_GRADE_OF = {word: grade for grade, words in enumerate(_SPELLINGS) for word in words}
+_NO_GRADE = ("", "nan", "null", "unclassified")
+
+
+def class_label(grades: Sequence[int]) -> str:
+    """The words for a class, such as "Major damage or destroyed"."""
+    return " or ".join(GRADE_LABELS[grade] for grade in grades).capitalize()
+
+
+def parse_grade(value: object) -> int | None:
+    """The grade that a label stands for, or None where it is empty."""
+    if value is None:
+        return None
+    text = re.sub(r"\.0+$", "", str(value).strip().casefold())
+    word = re.sub(r"(?<=\w)[\s_-]+", "", text)
+    if word in _NO_GRADE:
+        return None
+    # Folders are often named with both, as in "2-major".
+    grades = {_GRADE_OF.get(part) for part in re.findall(r"^d?\d|.+", word)}
+    if len(grades) != 1 or None in grades or (word.isdigit() and len(word) > 1):
+        raise UserError(
+            f"The label '{value}' is not a damage grade. Use 0 to 3, or {', '.join(GRADES)}."
+        )
+    return grades.pop()

@@ -1,0 +1,78 @@
+"""How a job is declared. The toolbox and the command line are both built from this."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+from .errors import UserError
+
+
+class Kind(Enum):
+    """What a parameter holds, and so what the engine receives for it."""
+
+    RASTER = auto()  # a name that GDAL opens
+    FEATURES = auto()  # a vector file, perhaps with "|layername=…", or a table file
+    FIELD = auto()  # a field of the first of `Parameter.parents` that is given
+    MODEL = auto()  # a checkpoint's path, or a bundled name
+    DATA = auto()  # a list of folders of labelled data
+    CHOICE = auto()  # one of `Parameter.choices`
+    INTEGER = auto()
+    NUMBER = auto()
+    TEXT = auto()
+    OUTPUT_LAYER = auto()  # a vector file, or a table file that receives the added fields alone
+    OUTPUT_FILE = auto()
+    OUTPUT_FOLDER = auto()
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    kind: Kind
+    label: str
+    help: str
+    default: str | float | None = None
+    optional: bool = False
+    advanced: bool = False
+    choices: tuple[str, ...] = ()
+    minimum: float | None = None
+    parents: tuple[str, ...] = ()
+    extension: str = ""  # of an OUTPUT_FILE, without the dot
+
+    @property
+    def option(self) -> str:
+        """Its name on the command line."""
+        return "--" + self.name.lower().replace("_", "-")
+
+    @property
+    def required(self) -> bool:
+        return not self.optional and self.default is None
+
+    def checked(self, value: Any) -> Any:
+        """The value to run with: the default if it is empty, else itself if it is allowed."""
+        if value is None or value in ("", []):
+            if self.required:
+                raise UserError(f"{self.name} is missing. Give the {self.label.lower()}.")
+            return self.default
+        if self.kind is Kind.CHOICE:
+            value = str(value).strip().lower()
+            if value not in self.choices:
+                choices = ", ".join(self.choices)
+                raise UserError(f"{self.name} cannot be '{value}'. Choose one of: {choices}.")
+        if self.minimum is not None and not value >= self.minimum:
+            raise UserError(f"{self.name} is {value}. Give {self.minimum:g} or more.")
+        return value
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    title: str
+    help: str  # plain text; the first paragraph is the summary
+    parameters: tuple[Parameter, ...]
+
+    def checked(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """A value for every parameter, by name."""
+        return {each.name: each.checked(arguments.get(each.name)) for each in self.parameters}
