@@ -1,0 +1,52 @@
+# Every developer command. Each does its own set-up, QGIS included, inside $(BUILD).
+
+BUILD ?= .build
+QGIS_VERSION ?= 3.44
+PYTHON ?= python3
+RUN := $(BUILD)/run
+READY := $(BUILD)/ready
+
+.PHONY: help env test lint format demo zip bench qgis clean
+
+help:  ## List these commands
+	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1: \2/p' Makefile
+
+env: $(READY)  ## Build the environment; then ".build/run COMMAND" runs anything in it
+
+test: $(READY)  ## Run the tests; ARGS goes to pytest
+	$(RUN) pytest $(ARGS)
+
+lint: $(READY)  ## Check style, types, import contracts and security
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) lint-imports --no-cache
+	$(RUN) bandit --quiet --recursive plugin.py algorithms bridge engine models spec ui
+
+format: $(READY)  ## Fix what the linter can, and format the code
+	$(RUN) ruff check --fix-only .
+	$(RUN) ruff format .
+
+demo: $(READY)  ## Assess a drawn town, or PRE=... POST=... FOOTPRINTS=..., into demo/
+	$(RUN) python -m aftermath.tools.demo demo \
+		$(if $(PRE),--pre "$(PRE)") $(if $(POST),--post "$(POST)") \
+		$(if $(FOOTPRINTS),--footprints "$(FOOTPRINTS)")
+
+zip:  ## Write the plugin to dist/aftermath-<version>.zip
+	$(PYTHON) tools/package.py dist
+
+bench: $(READY)  ## Measure the speed; ARGS goes to the benchmark
+	$(RUN) python -m aftermath.benchmarks.speed $(ARGS)
+
+qgis: $(READY)  ## Open QGIS with this checkout as a plugin, in a profile of its own
+	$(RUN) env -u QT_QPA_PLATFORM qgis --profiles-path $(BUILD)/qgis $(ARGS)
+
+clean:  ## Remove everything that these commands made
+	rm -rf $(BUILD) demo dist
+
+$(READY): engine/requirements.txt tools/requirements.txt tools/environment.py
+	$(PYTHON) -m venv $(BUILD)/bootstrap
+	$(BUILD)/bootstrap/bin/python -m pip install --quiet "py-rattler>=0.20,<0.31"
+	$(BUILD)/bootstrap/bin/python tools/environment.py $(BUILD) $(QGIS_VERSION)
+	$(RUN) python -m pip install --quiet --requirement tools/requirements.txt
+	touch $@
