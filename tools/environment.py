@@ -15,8 +15,12 @@ from rattler import Gateway, VirtualPackage, install, solve
 
 ROOT = Path(__file__).resolve().parents[1]
 CONDA_NAMES = {"torch": "pytorch-cpu", "matplotlib": "matplotlib-base", "pyarrow": "pyarrow-core"}
-# Without libopenblas, qgis_process does not start beside the MKL build of pytorch.
-EXTRAS = ("python=3.12", "pip", "libopenblas")
+EXTRAS = (
+    "python=3.12",
+    "pip",
+    "libopenblas",  # without it, qgis_process does not start beside the MKL build of pytorch
+    "sqlite>=3.40",  # older packages overwrite libsqlite's library with one too old for GDAL
+)
 
 RUNNER = """\
 #!/usr/bin/env bash
