@@ -19,7 +19,7 @@ test: $(READY)  ## Run the tests; ARGS goes to pytest
 lint: $(READY)  ## Check style, types, import contracts and security
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
-	$(RUN) mypy
+	$(RUN) env PYTHONPATH= MYPYPATH=$(BUILD)/plugins mypy
 	$(RUN) lint-imports --no-cache
 	$(RUN) bandit --quiet --recursive plugin.py algorithms bridge engine models spec ui
 

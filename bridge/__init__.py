@@ -1,0 +1,1 @@
+"""Finds or installs the engine's Python, and runs jobs there."""

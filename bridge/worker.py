@@ -1,0 +1,126 @@
+"""Runs jobs in the engine's process, and relays progress, errors and cancel."""
+
+from __future__ import annotations
+
+import glob
+import math
+import re
+import shutil
+import time
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from qgis.core import Qgis, QgsMessageLog, QgsProcessingFeedback
+
+from ..spec import wire
+from ..spec.errors import Cancelled, UserError
+from ..spec.parameters import Job, Kind
+from .child import Child, Stream, readable
+from .proxy import without_passwords
+from .python import Python
+from .text import tr
+
+_LAUNCHER = Path(__file__).with_name("launch.py")
+_CANCEL_SECONDS = 1.0  # a worker cannot answer while it imports torch, so then it is killed
+_TEXT_SECONDS = 5.0
+_KEPT_ERROR_LINES = 40
+
+
+class Worker:
+    def __init__(self, python: Python) -> None:
+        self.python = python
+        self._child = Child(python, [str(_LAUNCHER)])
+        self._errors: deque[str] = deque(maxlen=_KEPT_ERROR_LINES)
+
+    @property
+    def running(self) -> bool:
+        return self._child.running
+
+    def kill(self) -> None:
+        self._child.kill()
+
+    def run(
+        self, job: Job, arguments: dict[str, Any], feedback: QgsProcessingFeedback
+    ) -> dict[str, Any]:
+        """The job's results. Raises UserError if it fails, and Cancelled if it is stopped."""
+        self._errors.clear()
+        self._child.send(wire.encode(wire.Run(job.name, arguments)))
+        progress = _ProgressRelay(feedback)
+        for message in self._messages(feedback):
+            if isinstance(message, wire.Progress):
+                progress.show(message)
+            elif isinstance(message, wire.Log):
+                push = feedback.pushWarning if message.warning else feedback.pushInfo
+                push(without_passwords(message.text))
+            elif isinstance(message, wire.Done):
+                return message.results
+            elif isinstance(message, wire.Failed):
+                _log(message.traceback)
+                raise UserError(without_passwords(message.message))
+            else:
+                raise Cancelled
+        self.kill()
+        _remove_partial_outputs(job, arguments)
+        if feedback.isCanceled():
+            raise Cancelled
+        _log("\n".join(self._errors))
+        raise UserError(self._obituary())
+
+    def _messages(self, feedback: QgsProcessingFeedback) -> Iterator[wire.Message]:
+        """What the worker says, until it dies or ignores a cancel."""
+        deadline = math.inf
+        for event in self._child.lines():
+            if feedback.isCanceled() and deadline == math.inf:
+                self._child.send(wire.encode(wire.Cancel()))
+                deadline = time.monotonic() + _CANCEL_SECONDS
+            if event:
+                stream, line = event
+                if stream is Stream.OUTPUT and line.startswith(b'["') and line.endswith(b"\n"):
+                    yield wire.decode(line)
+                else:
+                    self._errors.append(readable(line))
+            if time.monotonic() > deadline:
+                return
+
+    def _obituary(self) -> str:
+        status = self._child.wait()
+        last_words = self._errors[-1] if self._errors and status >= 0 else ""
+        return tr(
+            "The engine stopped unexpectedly ({}). If memory ran out, close other programs and "
+            "run again. Otherwise reinstall it: Plugins > Aftermath > Install engine."
+        ).format(last_words or tr("exit code {}").format(status))
+
+
+class _ProgressRelay:
+    """Processing logs each progress text, so those that differ only in figures are thinned."""
+
+    def __init__(self, feedback: QgsProcessingFeedback) -> None:
+        self._feedback = feedback
+        self._words = ""
+        self._due = 0.0
+
+    def show(self, progress: wire.Progress) -> None:
+        self._feedback.setProgress(100 * progress.fraction)
+        words = re.sub(r"[\d\W]", "", progress.text)
+        if words != self._words or time.monotonic() > self._due:
+            self._feedback.setProgressText(progress.text)
+            self._words, self._due = words, time.monotonic() + _TEXT_SECONDS
+
+
+def _log(details: str) -> None:
+    if details:
+        QgsMessageLog.logMessage(without_passwords(details), "Aftermath", Qgis.MessageLevel.Warning)
+
+
+def _remove_partial_outputs(job: Job, arguments: dict[str, Any]) -> None:
+    """A worker that was killed could not remove the hidden siblings that it was writing."""
+    for parameter in job.parameters:
+        if parameter.kind in (Kind.OUTPUT_FILE, Kind.OUTPUT_FOLDER) and arguments[parameter.name]:
+            output = Path(arguments[parameter.name])
+            for partial in output.parent.glob(f".{glob.escape(output.name)}.*.partial"):
+                if partial.is_dir():
+                    shutil.rmtree(partial)
+                else:
+                    partial.unlink()
