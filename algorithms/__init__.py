@@ -1,0 +1,1 @@
+"""The Processing provider. Its algorithms are built from the jobs in `spec`."""

@@ -1,0 +1,104 @@
+"""A job's parameters, as Processing declares them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from html import escape
+
+from qgis.core import (
+    QgsProcessingParameterDefinition,
+    QgsProcessingParameterEnum,
+    QgsProcessingParameterFeatureSink,
+    QgsProcessingParameterFeatureSource,
+    QgsProcessingParameterField,
+    QgsProcessingParameterFile,
+    QgsProcessingParameterFileDestination,
+    QgsProcessingParameterFolderDestination,
+    QgsProcessingParameterNumber,
+    QgsProcessingParameterRasterLayer,
+    QgsProcessingParameterString,
+)
+
+from ..bridge.text import tr
+from ..spec.parameters import Kind, Parameter
+from .compat import ADVANCED, ANY_GEOMETRY, OPTIONAL
+
+FOLDER_SEPARATOR = ";"
+
+_Definition = QgsProcessingParameterDefinition
+
+
+def definition(parameter: Parameter) -> QgsProcessingParameterDefinition:
+    built = _BUILDERS[parameter.kind](parameter)
+    built.setDescription(tr(parameter.label))
+    built.setHelp(help_html(parameter))
+    built.setDefaultValue(parameter.default)
+    if parameter.optional:
+        built.setFlags(built.flags() | OPTIONAL)
+    if parameter.advanced:
+        built.setFlags(built.flags() | ADVANCED)
+    return built
+
+
+def help_html(parameter: Parameter) -> str:
+    text = tr(parameter.help)
+    if parameter.kind is Kind.DATA:
+        text += " " + tr("Separate several folders with '{}'.").format(FOLDER_SEPARATOR)
+    return escape(text, quote=False)
+
+
+def _features(parameter: Parameter) -> _Definition:
+    return QgsProcessingParameterFeatureSource(parameter.name, types=[ANY_GEOMETRY])
+
+
+def _field(parameter: Parameter) -> _Definition:
+    if len(parameter.parents) > 1:  # QGIS's list of fields can follow only one layer
+        return QgsProcessingParameterString(parameter.name)
+    parent = parameter.parents[0]
+    return QgsProcessingParameterField(parameter.name, parentLayerParameterName=parent)
+
+
+def _model(parameter: Parameter) -> _Definition:
+    # The second filter lets a bundled model's name through.
+    files = tr("Checkpoints (*.safetensors);;All files (*)")
+    return QgsProcessingParameterFile(parameter.name, fileFilter=files)
+
+
+def _folders(parameter: Parameter) -> _Definition:
+    folder = QgsProcessingParameterFile.Behavior.Folder
+    return QgsProcessingParameterFile(parameter.name, behavior=folder)
+
+
+def _choice(parameter: Parameter) -> _Definition:
+    options = list(parameter.choices)
+    return QgsProcessingParameterEnum(parameter.name, options=options, usesStaticStrings=True)
+
+
+def _number(parameter: Parameter) -> _Definition:
+    types = QgsProcessingParameterNumber.Type
+    number_type = types.Integer if parameter.kind is Kind.INTEGER else types.Double
+    number = QgsProcessingParameterNumber(parameter.name, type=number_type)
+    if parameter.minimum is not None:
+        number.setMinimum(parameter.minimum)
+    return number
+
+
+def _output_file(parameter: Parameter) -> _Definition:
+    files = tr("{0} files (*.{0})").format(parameter.extension)
+    return QgsProcessingParameterFileDestination(parameter.name, fileFilter=files)
+
+
+_BUILDERS: dict[Kind, Callable[[Parameter], _Definition]] = {
+    Kind.RASTER: lambda parameter: QgsProcessingParameterRasterLayer(parameter.name),
+    Kind.FEATURES: _features,
+    Kind.FIELD: _field,
+    Kind.MODEL: _model,
+    Kind.DATA: _folders,
+    Kind.CHOICE: _choice,
+    Kind.INTEGER: _number,
+    Kind.NUMBER: _number,
+    Kind.TEXT: lambda parameter: QgsProcessingParameterString(parameter.name),
+    Kind.OUTPUT_LAYER: lambda parameter: QgsProcessingParameterFeatureSink(parameter.name),
+    Kind.OUTPUT_FILE: _output_file,
+    Kind.OUTPUT_FOLDER: lambda parameter: QgsProcessingParameterFolderDestination(parameter.name),
+}

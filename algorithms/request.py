@@ -1,0 +1,158 @@
+"""The values that a user gave an algorithm, turned into what the engine takes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingFeatureSource,
+    QgsProcessingFeatureSourceDefinition,
+    QgsProcessingOutputLayerDefinition,
+    QgsProperty,
+)
+
+from ..bridge.proxy import without_passwords
+from ..bridge.text import tr
+from ..spec.errors import UserError
+from ..spec.jobs import BUNDLED_MODELS
+from ..spec.parameters import Job, Kind, Parameter
+from .definitions import FOLDER_SEPARATOR
+from .destination import Destination, parse_destination
+from .features import crs_wkt
+from .places import Place, layer_place
+
+
+class Request:
+    """Reads and checks the parameters. It touches layers, so make it on the main thread."""
+
+    def __init__(
+        self,
+        job: Job,
+        algorithm: QgsProcessingAlgorithm,
+        parameters: dict[str, Any],
+        context: QgsProcessingContext,
+    ) -> None:
+        self.arguments: dict[str, Any] = {}  # all but the tables' paths
+        self.sources: dict[str, QgsProcessingFeatureSource] = {}
+        self.columns: dict[str, list[str]] = {}  # of each source, those that the engine needs
+        self.destinations: dict[str, Destination] = {}
+        self._algorithm, self._parameters, self._context = algorithm, parameters, context
+        self._inputs: dict[str, Place] = {}
+        self._outputs: dict[str, Place] = {}
+
+        for parameter in job.parameters:
+            value = parameter.checked(self._given(parameter))
+            if value is not None:
+                value = self._read(parameter, value)
+            self.arguments[parameter.name] = value
+        self._refuse_overwriting_inputs()
+
+    def _given(self, parameter: Parameter) -> Any:
+        """The value without Processing's wrappers, and a number where one is meant."""
+        value = self._parameters.get(parameter.name)
+        if isinstance(value, QgsProcessingFeatureSourceDefinition):
+            value = value.source
+        if isinstance(value, QgsProcessingOutputLayerDefinition):
+            value = value.sink
+        if isinstance(value, QgsProperty):
+            value = value.value(self._context.expressionContext())[0]
+        if parameter.kind not in (Kind.INTEGER, Kind.NUMBER) or value in (None, ""):
+            return value
+        try:
+            return float(value)
+        except (TypeError, ValueError):
+            message = tr("{} cannot be '{}'. Give a number.")
+            raise UserError(message.format(parameter.name, value)) from None
+
+    def _read(self, parameter: Parameter, value: Any) -> object:
+        readers: dict[Kind, Callable[[Parameter, Any], object]] = {
+            Kind.RASTER: self._raster,
+            Kind.FEATURES: self._features,
+            Kind.FIELD: self._field,
+            Kind.MODEL: lambda _, name: name if name in BUNDLED_MODELS else _absolute(str(name)),
+            Kind.DATA: lambda _, folders: _folder_list(folders),
+            Kind.CHOICE: lambda _, choice: choice,
+            Kind.INTEGER: lambda _, number: round(number),
+            Kind.NUMBER: lambda _, number: number,
+            Kind.TEXT: lambda _, text: str(text),
+            Kind.OUTPUT_LAYER: self._output_layer,
+            Kind.OUTPUT_FILE: self._output_path,
+            Kind.OUTPUT_FOLDER: self._output_path,
+        }
+        return readers[parameter.kind](parameter, value)
+
+    def _raster(self, parameter: Parameter, value: Any) -> str:
+        name = parameter.name
+        layer = self._algorithm.parameterAsRasterLayer(self._parameters, name, self._context)
+        if layer is None or not layer.isValid():
+            raise _unreadable(parameter, value, tr("a raster, such as a GeoTIFF"))
+        if layer.providerType() != "gdal":
+            raise UserError(
+                tr(
+                    "{}: the layer '{}' is not a raster file. Save the area that you need with "
+                    "Export > Save As, and use that GeoTIFF."
+                ).format(name, layer.name())
+            )
+        if layer.crs().isValid() and layer.crs() != layer.dataProvider().crs():
+            self.arguments[f"{name}_CRS"] = crs_wkt(layer.crs())
+        self._inputs[name] = layer_place(layer)
+        return _absolute(layer.source())
+
+    def _features(self, parameter: Parameter, value: Any) -> None:
+        name = parameter.name
+        source = self._algorithm.parameterAsSource(self._parameters, name, self._context)
+        layer = self._algorithm.parameterAsVectorLayer({name: value}, name, self._context)
+        if source is None or layer is None or not layer.isValid():
+            raise _unreadable(parameter, value, tr("a vector layer, such as a GeoPackage"))
+        self._inputs[name] = layer_place(layer)
+        self.sources[name], self.columns[name] = source, []
+
+    def _field(self, parameter: Parameter, value: Any) -> str | None:
+        parent = next((name for name in parameter.parents if name in self.sources), None)
+        if parent is None:
+            return None
+        fields = self.sources[parent].fields()
+        index = fields.lookupField(str(value))
+        if index < 0:
+            message = tr("{} has no field '{}'. Choose one of: {}.")
+            raise UserError(message.format(parent, value, ", ".join(fields.names())))
+        self.columns[parent].append(fields.at(index).name())
+        return fields.at(index).name()
+
+    def _output_layer(self, parameter: Parameter, value: Any) -> None:
+        destination = parse_destination(str(value), self._context)
+        self.destinations[parameter.name] = destination
+        if destination.place:
+            self._outputs[parameter.name] = destination.place
+
+    def _output_path(self, parameter: Parameter, value: Any) -> str:
+        name = parameter.name
+        path = Path(self._algorithm.parameterAsFileOutput({name: str(value)}, name, self._context))
+        self._outputs[name] = Place(path)
+        return str(path.absolute())
+
+    def _refuse_overwriting_inputs(self) -> None:
+        for output, place in self._outputs.items():
+            for name, source in self._inputs.items():
+                if place.overlaps(source):
+                    message = tr("{} would overwrite the input {}. Choose another output.")
+                    raise UserError(message.format(output, name))
+
+
+def _folder_list(value: object) -> list[str]:
+    folders = value if isinstance(value, list) else str(value).split(FOLDER_SEPARATOR)
+    return [_absolute(str(folder).strip()) for folder in folders if folder]
+
+
+def _absolute(name: str) -> str:
+    """A warm worker's working folder may not be QGIS's. Other names are GDAL's to resolve."""
+    return str(Path(name).absolute()) if Path(name).exists() else name
+
+
+def _unreadable(parameter: Parameter, value: object, expected: str) -> UserError:
+    message = tr("{}: '{}' cannot be opened. Check that it exists, is whole, and is {}.")
+    return UserError(message.format(parameter.name, without_passwords(str(value)), expected))

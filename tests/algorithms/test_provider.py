@@ -1,0 +1,62 @@
+import json
+from pathlib import Path
+
+import pytest
+from qgis.core import QgsApplication, QgsProcessingContext, QgsProcessingException
+
+from aftermath.algorithms.job import JobAlgorithm
+from aftermath.algorithms.request import Request
+from aftermath.spec.jobs import JOBS
+from aftermath.spec.parameters import Job, Kind, Parameter
+
+
+@pytest.mark.usefixtures("processing")
+@pytest.mark.parametrize("job", JOBS.values(), ids=JOBS)
+def test_each_job_is_an_algorithm_with_help_and_an_icon(job):
+    algorithm = QgsApplication.processingRegistry().algorithmById(f"aftermath:{job.name}")
+    definitions = algorithm.parameterDefinitions()
+    assert [each.name() for each in definitions] == [each.name for each in job.parameters]
+    assert all(each.help() for each in definitions)
+    assert algorithm.shortDescription() in algorithm.shortHelpString()
+    assert not algorithm.icon().pixmap(24).isNull()
+
+
+def test_every_kind_of_parameter_reaches_the_engine_as_plain_json(town, tmp_path):
+    details = {"choices": ("a", "b"), "parents": ("FEATURES",), "extension": "json"}
+    parameters = tuple(Parameter(kind.name, kind, "Label", "Help", **details) for kind in Kind)
+    job = Job("sample", "Sample", "Help", parameters)
+    unchanged = {
+        "RASTER": str(town.post),
+        "MODEL": "satellite",
+        "OUTPUT_FILE": str(tmp_path / "a.json"),
+        "OUTPUT_FOLDER": str(tmp_path / "a"),
+    }
+    given_and_sent = {
+        "FEATURES": (str(town.footprints), None),
+        "FIELD": ("DRAWN", "drawn"),
+        "DATA": ("/a; /b", ["/a", "/b"]),
+        "CHOICE": ("B", "b"),
+        "INTEGER": ("3", 3),
+        "NUMBER": ("0.5", 0.5),
+        "TEXT": (7, "7"),
+        "OUTPUT_LAYER": ("memory:", None),
+    }
+    given = {name: pair[0] for name, pair in given_and_sent.items()}
+    sent = {name: pair[1] for name, pair in given_and_sent.items()}
+    algorithm, context = JobAlgorithm(job).create(), QgsProcessingContext()
+    request = Request(job, algorithm, unchanged | given, context)
+    assert json.loads(json.dumps(request.arguments)) == unchanged | sent
+    assert request.columns == {"FEATURES": ["drawn"]}
+
+
+def test_labelled_crops_chain_into_evaluate(processing, inputs):
+    labelled = inputs | {"LABEL_FIELD": "drawn", "OUTPUT": "TEMPORARY_OUTPUT"}
+    crops = processing.run("aftermath:crops", labelled)["OUTPUT"]
+    results = processing.run("aftermath:evaluate", {"DATA": crops, "METRICS": "TEMPORARY_OUTPUT"})
+    assert 0 <= json.loads(Path(results["METRICS"]).read_text())["accuracy"] <= 1
+
+
+def test_an_unknown_label_field_is_refused_with_the_choices(processing, inputs):
+    parameters = inputs | {"LABEL_FIELD": "grade", "OUTPUT": "TEMPORARY_OUTPUT"}
+    with pytest.raises(QgsProcessingException, match=r"no field 'grade'.*address, drawn"):
+        processing.run("aftermath:crops", parameters)

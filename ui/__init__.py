@@ -1,0 +1,1 @@
+"""The menu and dialogs: widgets and thin handlers."""

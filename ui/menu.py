@@ -1,0 +1,75 @@
+"""The plugin's menu, and its offer to install the engine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from qgis.core import Qgis
+from qgis.gui import QgisInterface, QgsMessageBarItem
+from qgis.PyQt import sip
+from qgis.PyQt.QtWidgets import QAction, QPushButton
+
+from ..algorithms.icons import load_icon
+from ..bridge.python import find_engine
+from ..bridge.text import tr
+from ..spec.errors import UserError
+from ..spec.jobs import JOBS
+from .engine_dialog import EngineDialog
+
+_TITLE = "&Aftermath"
+
+
+class Menu:
+    def __init__(self, iface: QgisInterface) -> None:
+        self._iface = iface
+        self._actions: list[QAction] = []
+        self._dialog: EngineDialog | None = None
+        self._offer: QgsMessageBarItem | None = None
+        for job in JOBS.values():
+            self._add(job.name, tr(job.title), partial(_open_algorithm, job.name))
+        self._add("engine", tr("Install engine"), self._open_engine_dialog)
+        try:
+            find_engine()
+        except UserError:
+            self._offer_engine()
+
+    def remove(self) -> None:
+        self._withdraw_offer()
+        for action in self._actions:
+            self._iface.removePluginMenu(_TITLE, action)
+            action.deleteLater()
+        if self._dialog:
+            self._dialog.abandon()
+            self._dialog.deleteLater()
+
+    def _add(self, name: str, title: str, handler: Callable[[], None]) -> None:
+        action = QAction(load_icon(name), title + "…", self._iface.mainWindow())
+        action.setObjectName(f"aftermath_{name}")
+        action.triggered.connect(handler)
+        self._iface.addPluginToMenu(_TITLE, action)
+        self._actions.append(action)
+
+    def _offer_engine(self) -> None:
+        button = QPushButton(tr("Install engine…"))
+        button.clicked.connect(self._open_engine_dialog)
+        text = tr("It needs its engine before it can grade buildings.")
+        self._offer = QgsMessageBarItem("Aftermath", text, button, Qgis.MessageLevel.Info, 0)
+        self._iface.messageBar().pushItem(self._offer)
+
+    def _withdraw_offer(self) -> None:
+        if self._offer and not sip.isdeleted(self._offer):
+            self._iface.messageBar().popWidget(self._offer)
+        self._offer = None
+
+    def _open_engine_dialog(self) -> None:
+        self._withdraw_offer()
+        self._dialog = self._dialog or EngineDialog(self._iface.mainWindow())
+        self._dialog.show()
+        self._dialog.raise_()
+
+
+def _open_algorithm(name: str) -> None:
+    from processing import execAlgorithmDialog
+
+    execAlgorithmDialog(f"aftermath:{name}")
