@@ -10,7 +10,7 @@ import numpy as np
 import pyogrio.raw
 import rasterio
 import shapely
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from rasterio.transform import from_origin
 
 from .canvas import Canvas, Colour, Points
@@ -44,10 +44,11 @@ class House:
     roof: Colour
     grade: int
 
-    def place(self, points: Points | list[tuple[float, float]]) -> Points:
+    def place(self, points: ArrayLike) -> Points:
         """From the house's own axes, where its walls are at -1 and 1, to the town's."""
         cos, sin = math.cos(self.angle), math.sin(self.angle)
-        return self.centre + (np.asarray(points) * self.half_size) @ [[cos, sin], [-sin, cos]]
+        turned = (np.asarray(points) * self.half_size) @ [[cos, sin], [-sin, cos]]
+        return np.asarray(self.centre + turned)
 
     def patch(self, x: float, y: float, half_width: float, half_depth: float) -> Points:
         corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
@@ -173,7 +174,9 @@ def _draw_ruin(canvas: Canvas, house: House, random: np.random.Generator) -> Non
 
 def _scatter(canvas: Canvas, centres: Points, random: np.random.Generator) -> None:
     for centre in centres:
-        canvas.polygon(centre + random.normal(0, 0.65, (4, 2)), random.choice(DEBRIS))
+        canvas.polygon(
+            centre + random.normal(0, 0.65, (4, 2)), DEBRIS[random.integers(len(DEBRIS))]
+        )
 
 
 def _plan_trees(houses: list[House], random: np.random.Generator) -> list[Points]:

@@ -1,0 +1,17 @@
+import subprocess
+import sys
+
+import numpy as np
+from PIL import Image
+from qgis.core import QgsProject
+
+
+def test_the_demo_leaves_a_project_and_a_map(tmp_path):
+    subprocess.run([sys.executable, "-m", "aftermath.tools.demo", tmp_path], check=True)
+    project = QgsProject()
+    assert project.read(str(tmp_path / "damage.qgz"))
+    layers = {layer.name(): layer for layer in project.mapLayers().values() if layer.isValid()}
+    assert layers.keys() == {"Before", "After", "Building damage"}
+    assert layers["Building damage"].renderer().classAttribute() == "damage"
+    with Image.open(tmp_path / "damage.png") as picture:
+        assert np.asarray(picture.convert("L")).std() > 30
