@@ -41,6 +41,7 @@ DAMAGE_FIELDS = (
     Field("dmg_review", int, "The reviewer's grade"),
     Field("dmg_status", str, "ok, post-only, or why the building was not assessed"),
 )
+FIELD_TYPES = {each.name: each.type for each in DAMAGE_FIELDS}
 NOT_ASSESSED = "Not assessed"
 
 

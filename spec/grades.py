@@ -15,9 +15,9 @@ FOUR_CLASSES: Classes = ((0,), (1,), (2,), (3,))
 
 _SPELLINGS = (
     ("0", "d0", "none", "nodamage", "undamaged", "intact"),
-    ("1", "d1", "minor", "minordamage"),
-    ("2", "d2", "major", "majordamage"),
-    ("3", "d3", "destroyed"),
+    ("1", "d1", "minor", "minordamage", "light"),
+    ("2", "d2", "major", "majordamage", "heavy"),
+    ("3", "d3", "destroyed", "collapse", "collapsed"),
 )
 _GRADE_OF = {word: grade for grade, words in enumerate(_SPELLINGS) for word in words}
 _NO_GRADE = ("", "nan", "null", "unclassified")
@@ -28,7 +28,7 @@ def class_label(grades: Sequence[int]) -> str:
     return " or ".join(GRADE_LABELS[grade] for grade in grades).capitalize()
 
 
-def parse_grade(value: object) -> int | None:
+def parse_grade(value: object, where: str) -> int | None:
     """The grade that a label stands for, or None where it is empty."""
     if value is None:
         return None
@@ -40,6 +40,7 @@ def parse_grade(value: object) -> int | None:
     grades = {_GRADE_OF.get(part) for part in re.findall(r"^d?\d|.+", word)}
     if len(grades) != 1 or None in grades or (word.isdigit() and len(word) > 1):
         raise UserError(
-            f"The label '{value}' is not a damage grade. Use 0 to 3, or {', '.join(GRADES)}."
+            f"The label '{value}' in {where} is not a damage grade. "
+            f"Use 0 to 3, or {', '.join(GRADES)}."
         )
     return grades.pop()

@@ -1,0 +1,1 @@
+"""The work itself. It runs in its own process, and never imports QGIS."""

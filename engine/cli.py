@@ -1,0 +1,92 @@
+"""The command line: one subcommand for each job in `spec`."""
+
+from __future__ import annotations
+
+import argparse
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from tqdm import tqdm
+
+from ..spec import wire
+from ..spec.errors import Cancelled, UserError
+from ..spec.jobs import JOBS
+from ..spec.parameters import Kind, Parameter
+from .jobs import run_job
+from .progress import Progress
+
+_PARSING: dict[Kind, dict[str, Any]] = {
+    Kind.INTEGER: {"type": int},
+    Kind.NUMBER: {"type": float},
+    Kind.DATA: {"nargs": "+", "action": "extend"},
+}
+_FOR_QGIS = ("labels", "provenance")
+_EXIT_CANCELLED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = vars(_parser().parse_args(argv))
+    job = arguments.pop("job")
+    bar = tqdm(
+        total=1.0, bar_format="{percentage:3.0f}%|{bar:20}| {desc}", leave=False, disable=None
+    )
+
+    def show(message: wire.Progress | wire.Log) -> None:
+        if isinstance(message, wire.Log):
+            tqdm.write(("Warning: " if message.warning else "") + message.text, file=sys.stderr)
+        else:
+            bar.n = message.fraction
+            bar.set_description_str(message.text)
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with bar:
+            results = run_job(job, arguments, Progress(show))
+    except UserError as error:
+        sys.stderr.write(f"Error: {error}\n")
+        return 1
+    except (Cancelled, KeyboardInterrupt):
+        sys.stderr.write("Cancelled.\n")
+        return _EXIT_CANCELLED
+    _print_results(results)
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="aftermath", description="Grades building damage from overhead imagery."
+    )
+    commands = parser.add_subparsers(dest="job", required=True)
+    for job in JOBS.values():
+        command = commands.add_parser(job.name, help=job.title, description=job.help)
+        advanced = command.add_argument_group("advanced options")
+        for parameter in job.parameters:
+            (advanced if parameter.advanced else command).add_argument(
+                parameter.option,
+                dest=parameter.name,
+                required=parameter.required,
+                help=_help(parameter),
+                **_PARSING.get(parameter.kind, {}),
+            )
+    return parser
+
+
+def _help(parameter: Parameter) -> str:
+    text = parameter.help
+    if parameter.choices:
+        text += f" One of: {', '.join(parameter.choices)}."
+    if parameter.default is not None:
+        text += f" Default: {parameter.default}."
+    return text.replace("%", "%%")
+
+
+def _print_results(results: dict[str, Any]) -> None:
+    for name, value in results.items():
+        if name in _FOR_QGIS or value is None:
+            continue
+        if isinstance(value, dict):
+            _print_results(value)
+        else:
+            sys.stdout.write(f"{name}: {round(value, 4) if isinstance(value, float) else value}\n")

@@ -1,0 +1,1 @@
+"""Labelled buildings: where they are found, and how their crops are held."""

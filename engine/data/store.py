@@ -1,0 +1,68 @@
+"""Holds the crops of a training set on disk, so that memory doesn't grow with their number."""
+
+from __future__ import annotations
+
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import torch
+
+from ...models.crops import Crops
+from ...models.settings import CropRule
+from ..footprints import Indices
+from ..parallel import shared_cores
+from ..progress import Progress
+from .examples import Example, cut_examples
+
+
+class CropStore:
+    """Row n holds the crops of `examples[n]`."""
+
+    def __init__(self, file: IO[bytes], size_px: int, with_pre: bool) -> None:
+        self.examples: list[Example] = []
+        self.has_pre: list[bool] = []
+        self._file, self._lock = file, threading.Lock()
+        self._shape = (7 if with_pre else 4, size_px, size_px)
+
+    def append(self, examples: Sequence[Example], crops: Crops) -> None:
+        planes = torch.cat([crops.post, crops.outline, crops.pre], dim=1)[:, : self._shape[0]]
+        self._file.write(planes.contiguous().numpy().data)
+        self.examples += examples
+        self.has_pre += (crops.has_pre & (self._shape[0] == 7)).tolist()
+
+    def take(self, rows: Indices) -> Crops:
+        with self._lock:
+            self._file.flush()
+            # Mapped afresh each time: the pages of a lasting map would add up in memory.
+            shape = (len(self.examples), *self._shape)
+            mapped = np.memmap(self._file, np.uint8, "r", shape=shape)
+        planes = torch.from_numpy(np.asarray(mapped[rows]))
+        post, outline, pre = planes[:, :3], planes[:, 3:4], planes[:, 4:]
+        has_pre = torch.tensor([self.has_pre[row] for row in rows], dtype=torch.bool)
+        return Crops(post, pre if pre.numel() else torch.zeros_like(post), outline, has_pre)
+
+    def stream(self, rows: Indices, batch_size: int = 64) -> Iterator[Crops]:
+        for start in range(0, len(rows), batch_size):
+            yield self.take(rows[start : start + batch_size])
+
+
+@contextmanager
+def stored_crops(
+    examples: Sequence[Example], rule: CropRule, with_pre: bool, folder: Path, progress: Progress
+) -> Iterator[CropStore]:
+    """Cuts those that can be seen into a nameless file, which not even a kill leaves behind."""
+    with tempfile.TemporaryFile(dir=folder) as file:
+        store = CropStore(file, rule.size_px, with_pre)
+        advance = progress.counter("Cutting crops", len(examples))
+        with shared_cores() as workers, closing(cut_examples(examples, rule, workers)) as batches:
+            for positions, crops in batches:
+                store.append([examples[position] for position in positions], crops)
+                advance(len(positions))
+        if unseen := len(examples) - len(store.examples):
+            progress.warn(f"{unseen:,} labelled buildings cannot be seen, and are left out.")
+        yield store

@@ -1,0 +1,74 @@
+"""Runs a trained network over a stream of crops, as fast as the device allows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+
+import torch
+from torch import Tensor
+
+from ..models.checkpoint import Checkpoint
+from ..models.crops import Crops
+from ..models.folding import folded
+from .devices import is_out_of_memory, upload
+from .parallel import ordered_map
+from .progress import Progress
+
+# On a CPU a batch should stay in the cache; a GPU needs much more to be kept busy.
+_BATCH_PIXELS = {"cpu": 300_000, "mps": 2_400_000, "cuda": 9_500_000}
+
+
+class Predictor:
+    def __init__(self, checkpoint: Checkpoint, device: torch.device, progress: Progress) -> None:
+        self._checkpoint, self._device, self._progress = checkpoint, device, progress
+        size_px = checkpoint.crop_rule.size_px
+        input_px = checkpoint.network.architecture.input_px or size_px
+        self.batch_size = max(_BATCH_PIXELS[device.type] // input_px**2, 1)
+        blank = torch.zeros(1, 3, size_px, size_px)
+        example = Crops(blank, blank, blank[:, :1], torch.ones(1, dtype=torch.bool))
+        self._network = folded(checkpoint.network, example).to(  # type: ignore[call-overload]
+            device,
+            torch.float32 if device.type == "cpu" else torch.float16,
+            memory_format=torch.channels_last,
+        )
+
+    def embeddings(self, stream: Iterable[Crops], workers: int) -> Iterator[Tensor]:
+        """The embeddings of all the crops, in order, in batches of its own size."""
+        workers = workers if self._device.type == "cpu" else 1
+        with closing(ordered_map(self._embed, self._batches(stream), workers)) as results:
+            for batch in results:
+                self._progress.check()
+                yield batch
+
+    def probabilities(self, stream: Iterable[Crops], workers: int) -> Tensor:
+        classes = len(self._checkpoint.classes)
+        batches = map(self._checkpoint.probabilities, self.embeddings(stream, workers))
+        return torch.cat([torch.empty(0, classes), *batches])
+
+    def _batches(self, stream: Iterable[Crops]) -> Iterator[Crops]:
+        waiting: list[Crops] = []
+        for crops in stream:
+            waiting.append(crops)
+            if sum(map(len, waiting)) >= (size := self.batch_size):
+                joined = Crops.join(waiting)
+                whole = len(joined) // size * size
+                yield from (joined[start : start + size] for start in range(0, whole, size))
+                waiting = [joined[whole:]]
+        if sum(map(len, waiting)):
+            yield Crops.join(waiting)
+
+    def _embed(self, crops: Crops) -> Tensor:
+        if len(crops) <= self.batch_size:
+            try:
+                with torch.no_grad():
+                    on_device = crops.map(lambda tensor: upload(tensor, self._device))
+                    embedding: Tensor = self._network.embed(on_device).float().cpu()
+                    return embedding
+            except RuntimeError as error:
+                if not is_out_of_memory(error) or len(crops) == 1:
+                    raise
+                self.batch_size = len(crops) // 2
+        # Out here, the failed batch's tensors have been freed.
+        half = len(crops) // 2
+        return torch.cat([self._embed(crops[:half]), self._embed(crops[half:])])

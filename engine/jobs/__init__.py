@@ -1,0 +1,47 @@
+"""One module a job, each with a `run(arguments, progress)` that returns its results."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from ...spec.errors import UserError
+from ...spec.jobs import JOBS
+from ...spec.parameters import Job, Kind
+from ..outputs import refuse_overwriting
+from ..progress import Progress
+
+_OUTPUTS = (Kind.OUTPUT_LAYER, Kind.OUTPUT_FILE, Kind.OUTPUT_FOLDER)
+_INPUTS = (Kind.RASTER, Kind.FEATURES, Kind.MODEL)
+
+
+def run_job(name: str, arguments: Mapping[str, Any], progress: Progress) -> dict[str, Any]:
+    job = JOBS[name]
+    checked = {**arguments, **job.checked(arguments)}
+    outputs = _paths(job, checked, _OUTPUTS)
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise UserError("Two outputs have the same path. Give each its own.")
+    for output in outputs:
+        refuse_overwriting(output, _paths(job, checked, _INPUTS))
+    try:
+        results: dict[str, Any] = import_module(f"{__name__}.{name}").run(checked, progress)
+    except OSError as error:
+        raise UserError(
+            f"A file could not be read or written: {error}. Check the disk's free space and "
+            "your permissions, and try again."
+        ) from error
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and "memory" not in str(error):
+            raise
+        raise UserError(
+            "The computer or its GPU ran out of memory. Close other programs, or choose a "
+            "smaller model or batch size."
+        ) from error
+    return results
+
+
+def _paths(job: Job, arguments: Mapping[str, Any], kinds: tuple[Kind, ...]) -> list[Path]:
+    values = (arguments[each.name] for each in job.parameters if each.kind in kinds)
+    return [Path(value.partition("|")[0]) for value in values if value]

@@ -1,0 +1,72 @@
+"""Gives footprints their known grades, from a field of their own or from another layer."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+import numpy as np
+import shapely
+
+from ..spec.errors import UserError
+from ..spec.grades import parse_grade
+from .footprints import Footprints
+from .progress import Progress
+from .vectors import Layer, read_layer
+
+Grades = list["int | None"]
+
+
+def read_labelled(
+    footprints: str,
+    labels: str | None,
+    field: str | None,
+    progress: Progress,
+    extra: str | None = None,
+) -> tuple[Layer, Grades]:
+    """The footprints' layer, with the field `extra`, and each one's grade if it has one."""
+    if labels and not field:
+        raise UserError("LABELS is given without LABEL_FIELD. Name the field that holds the grade.")
+    layer = read_layer(footprints, [name for name in (None if labels else field, extra) if name])
+    if not field:
+        return layer, [None] * len(layer.wkb)
+    return layer, known_grades(
+        layer, read_layer(labels, [field]) if labels else layer, field, progress
+    )
+
+
+def known_grades(layer: Layer, labels: Layer, field: str, progress: Progress) -> Grades:
+    footprints = layer.footprints()
+    where = f"the field '{field}' of '{labels.title}'"
+    grades = [
+        None if value is None else parse_grade(value, where) for value in labels.columns[field]
+    ]
+    if labels is not layer:
+        grades = _matched(footprints, labels.footprints(), grades, progress)
+    if all(grade is None for grade in grades):
+        raise UserError(
+            f"No building in '{layer.title}' gets a grade from {where}. Check that the field is "
+            "filled in, and that the labels lie on the footprints."
+        )
+    return grades
+
+
+def _matched(
+    footprints: Footprints, labels: Footprints, grades: Grades, progress: Progress
+) -> Grades:
+    """A polygon labels the buildings whose middle it covers, or else the one that holds its own."""
+    buildings = footprints.polygons(np.arange(len(footprints)))
+    marks = shapely.transform(
+        shapely.make_valid(shapely.from_wkb(labels.wkb, on_invalid="fix")),
+        lambda xy: footprints.projection.from_lon_lat(labels.projection.to_lon_lat(xy)),
+    )
+    covering = shapely.STRtree(marks).query(shapely.point_on_surface(buildings), "intersects")
+    marks[covering[1]] = None
+    within = shapely.STRtree(buildings).query(shapely.point_on_surface(marks), "intersects")
+    found: dict[int, set[int]] = defaultdict(set)
+    for building, mark in np.hstack([covering, within[::-1]]).T.tolist():
+        if (grade := grades[mark]) is not None:
+            found[building].add(grade)
+    if disputed := sum(len(each) > 1 for each in found.values()):
+        progress.warn(f"{disputed:,} buildings have labels that disagree, and are left unlabelled.")
+    agreed = {building: each.pop() for building, each in found.items() if len(each) == 1}
+    return [agreed.get(building) for building in range(len(footprints))]

@@ -1,0 +1,49 @@
+"""Runs the steps of a pipeline side by side, in bounded memory."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+import torch
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# More would fight over the interpreter lock, and each holds a batch in memory.
+_MAX_WORKERS = 4
+
+
+def ordered_map(
+    work: Callable[[Item], Result], items: Iterable[Item], workers: int
+) -> Generator[Result]:
+    """Like `map`, but in threads, which run only a little ahead of the reader."""
+    pending: deque[Future[Result]] = deque()
+    pool = ThreadPoolExecutor(workers)
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def shared_cores() -> Iterator[int]:
+    """Shares torch's cores out among workers, and gives their number.
+
+    Small networks run faster as several batches side by side than as one batch on all cores.
+    """
+    cores = torch.get_num_threads()
+    workers = min(cores, _MAX_WORKERS)
+    torch.set_num_threads(-(-cores // workers))
+    try:
+        yield workers
+    finally:
+        torch.set_num_threads(cores)

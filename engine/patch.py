@@ -1,0 +1,57 @@
+"""A block of pixels on the model's device, from which many crops are cut at once."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from .devices import upload
+from .windows import Affines
+
+_SUBPIXELS = 64
+
+
+@dataclass(frozen=True)
+class Patch:
+    """Sampling is exact arithmetic, so a crop is the same to the bit in any patch that holds it.
+
+    That takes sides that are powers of two, and positions that are multiples of 1/64 pixel.
+    """
+
+    pixels: Tensor  # (1, colour, row, column), black beyond what was read
+    left: int
+    top: int
+
+    @staticmethod
+    def of(colours: Tensor, left: int, top: int, device: torch.device) -> Patch:
+        _, height, width = colours.shape
+        pixels = torch.zeros(1, 3, _power_of_two(height), _power_of_two(width), device=device)
+        pixels[0, :, :height, :width] = upload(colours, device)
+        return Patch(pixels, left, top)
+
+    def sample(self, windows: Affines, size_px: int, mode: str = "bilinear") -> Tensor:
+        """Crops (building, colour, row, column) for maps from the unit square to raster pixels."""
+        device = self.pixels.device
+        matrices = windows.matrices[:, :2]
+        whole = np.floor(matrices[..., 2])
+        steps = (np.arange(size_px) + 0.5) / size_px
+        across = matrices[:, None, :, 0] * steps[:, None] + (matrices[..., 2] - whole)[:, None]
+        down = matrices[:, None, :, 1] * steps[:, None]
+        across, down = (np.round(each * _SUBPIXELS) / _SUBPIXELS for each in (across, down))
+        across += (whole - (self.left, self.top))[:, None]
+        half_size = np.array(self.pixels.shape[:1:-1]) / 2
+        columns, rows = (
+            upload(torch.from_numpy(each.astype(np.float32)), device)
+            for each in (across / half_size - 1, down / half_size)
+        )
+        grid = (columns.flatten(1)[:, None] + rows.repeat(1, 1, size_px)).view(1, -1, size_px, 2)
+        crops = functional.grid_sample(self.pixels, grid, mode=mode, align_corners=False)
+        return crops.round_().byte().view(3, -1, size_px, size_px).transpose(0, 1)
+
+
+def _power_of_two(length: int) -> int:
+    return 1 << max(length - 1, 1).bit_length()

@@ -1,0 +1,48 @@
+"""How often each example is drawn, and how much it counts, when the classes are uneven."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..footprints import Indices
+from ..windows import Floats
+
+
+def draw_epoch(labels: Indices, imbalance: str, random: np.random.Generator) -> Indices:
+    """The positions of one epoch's examples, shuffled."""
+    counts = np.bincount(labels)
+    if imbalance == "resample":
+        chances = 1 / counts[labels]
+        return random.choice(len(labels), len(labels), p=chances / chances.sum())
+    order = random.permutation(len(labels))
+    if imbalance == "downsample":
+        rarest = counts[counts > 0].min()
+        kept = [order[labels[order] == label][:rarest] for label in np.flatnonzero(counts)]
+        return random.permutation(np.concatenate(kept))
+    return order
+
+
+def class_weights(labels: Indices, imbalance: str) -> Floats:
+    """A weight for each example, with a mean of 1."""
+    weights = 1 / np.bincount(labels)[labels] if imbalance == "cost" else np.ones(len(labels))
+    return np.asarray(weights / weights.mean())
+
+
+def event_weights(labels: Indices, events: NDArray[np.str_], strength: float) -> Floats:
+    """Favours the grades that are rare in their event, so that the event gives less away."""
+    event = np.unique(events, return_inverse=True)[1]
+    _, group, counts = np.unique(
+        event * (labels.max() + 1) + labels, return_inverse=True, return_counts=True
+    )
+    weights = (counts[group] + 0.02 * np.bincount(event)[event]) ** -strength
+    return np.asarray(weights / weights.mean())
+
+
+def pair_weights(labels: Indices, has_pre: NDArray[np.bool_]) -> Floats:
+    """Gives the examples with a pre image the same mix of classes as all of them.
+
+    Otherwise a missing pre image would itself come to suggest a grade.
+    """
+    share_with_pre = (np.bincount(labels, has_pre) + 1) / (np.bincount(labels) + 1)
+    return np.asarray((has_pre.mean() / share_with_pre[labels]).clip(0.25, 4))

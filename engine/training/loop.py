@@ -1,0 +1,197 @@
+"""The training loop."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ...models.checkpoint import Checkpoint
+from ...models.crops import Crops
+from ...models.network import DamageNetwork
+from ...models.settings import Schedule
+from ...spec.errors import UserError
+from ..data.store import CropStore
+from ..devices import CPU, upload
+from ..footprints import Indices
+from ..parallel import ordered_map
+from ..progress import Progress
+from . import balance
+from .augment import augmented, mixed
+from .calibration import fit_temperature
+from .objective import Objective
+from .state import Epoch, TrainingState
+
+_WARM_UP = 0.08
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What to learn from: rows of a store, and the class of every row."""
+
+    store: CropStore
+    labels: Indices
+    train: Indices
+    val: Indices
+
+
+@dataclass(frozen=True)
+class Outcome:
+    history: list[Epoch]
+    kept: Epoch
+
+
+class Trainer:
+    def __init__(
+        self,
+        network: DamageNetwork,
+        lesson: Lesson,
+        schedule: Schedule,
+        device: torch.device,
+        seed: int,
+        teachers: Sequence[Checkpoint] = (),
+    ) -> None:
+        self._network, self._lesson, self._schedule = network, lesson, schedule
+        self._device, self._seed = device, seed
+        self._labels = lesson.labels[lesson.train]
+        has_pre = np.array(lesson.store.has_pre)[lesson.train]
+        events = np.array([lesson.store.examples[row].event for row in lesson.train])
+        weights = balance.class_weights(self._labels, schedule.imbalance)
+        weights *= balance.event_weights(self._labels, events, schedule.event_balance)
+        paired = weights * balance.pair_weights(self._labels, has_pre)
+        self._weights = torch.tensor(np.stack([weights, paired], axis=1), dtype=torch.float32)
+        with_pre = network.uses_pre and bool(has_pre.any())
+        self._objective = Objective(with_pre, schedule.intact_pre, teachers, schedule.teacher_share)
+        self._networks = [network, *(teacher.network for teacher in teachers)]
+
+        on_cuda = device.type == "cuda"
+        brain_float = on_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
+        self._half = torch.bfloat16 if brain_float else torch.float16
+        self._scaler = torch.amp.GradScaler(enabled=on_cuda and not brain_float)
+
+    def fit(self, progress: Progress, resume_from: Path | None = None) -> Outcome:
+        """Trains the network in place, and leaves it on the CPU, ready for inference."""
+        schedule = self._schedule
+        for network in self._networks:
+            network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        optimiser = self._optimiser()
+        state = TrainingState(self._network, optimiser, resume_from)
+        if state.history:
+            progress.log(f"Resuming after epoch {len(state.history)}.")
+        steps_left = len(self._plan(0)) * (schedule.epochs - len(state.history))
+        advance = progress.counter("Training, step", steps_left)
+        while not self._is_finished(state):
+            state.record(self._epoch(len(state.history), optimiser, advance))
+            state.save(always=self._is_finished(state))
+            last = state.history[-1]
+            progress.log(
+                f"Epoch {len(state.history)} of {schedule.epochs}: loss {last.train_loss:.3f}, "
+                f"validation loss {last.val_loss:.3f} and accuracy {last.val_accuracy:.1%}"
+            )
+        if schedule.patience:
+            self._network.load_state_dict(state.best_weights)
+        optimiser.zero_grad()
+        for network in self._networks:
+            network.to(CPU).eval()
+        return Outcome(state.history, state.history[state.best_epoch if schedule.patience else -1])
+
+    def _is_finished(self, state: TrainingState) -> bool:
+        done, patience = len(state.history), self._schedule.patience
+        return (
+            done >= self._schedule.epochs
+            or 0 < patience < done
+            and (done - 1 - state.best_epoch >= patience)
+        )
+
+    def _optimiser(self) -> torch.optim.Optimizer:
+        for encoder in self._network.encoders:
+            encoder.backbone.requires_grad_(not self._schedule.frozen)
+        learned = [each for each in self._network.parameters() if each.requires_grad]
+        groups = [
+            {"params": [each for each in learned if each.ndim > 1]},
+            {"params": [each for each in learned if each.ndim <= 1], "weight_decay": 0.0},
+        ]
+        fused = self._device.type == "cuda"
+        return torch.optim.AdamW(
+            groups, weight_decay=self._schedule.weight_decay, fused=fused, foreach=not fused
+        )
+
+    def _plan(self, epoch: int) -> list[Indices]:
+        """An epoch's batches. They depend on the seed and the epoch alone, so a run can resume."""
+        random = np.random.default_rng([self._seed, epoch])
+        order = balance.draw_epoch(self._labels, self._schedule.imbalance, random)
+        size = min(self._schedule.batch_size, len(order))
+        # One shape for all batches: a GPU plans afresh for each new one.
+        return list(np.resize(order, (math.ceil(len(order) / size), size)))
+
+    def _load(self, positions: Indices) -> tuple[Crops, Tensor, Tensor]:
+        crops = self._lesson.store.take(self._lesson.train[positions])
+        labels = torch.from_numpy(self._labels[positions])
+        targets = functional.one_hot(labels, self._network.class_count).float()
+        return (
+            crops.map(lambda tensor: upload(tensor, self._device)),
+            upload(targets, self._device),
+            upload(self._weights[positions], self._device),
+        )
+
+    def _epoch(
+        self, epoch: int, optimiser: torch.optim.Optimizer, advance: Callable[[int], None]
+    ) -> Epoch:
+        torch.manual_seed(self._seed * 10_007 + epoch)
+        self._network.train()
+        for encoder in self._network.encoders:
+            encoder.backbone.train(not self._schedule.frozen)
+        plan, total = self._plan(epoch), torch.zeros((), device=self._device)
+        began, working = time.perf_counter(), 0.0
+        with closing(ordered_map(self._load, plan, workers=2)) as batches:
+            for step, batch in enumerate(batches):
+                step_began = time.perf_counter()
+                done = (epoch + (step + 0.5) / len(plan)) / self._schedule.epochs
+                rate = min(done / _WARM_UP, 1) * (1 + math.cos(math.pi * done)) / 2
+                for group in optimiser.param_groups:
+                    group["lr"] = self._schedule.learning_rate * rate
+                total += self._step(optimiser, *batch)
+                working += time.perf_counter() - step_began
+                advance(1)
+        busy = working / (time.perf_counter() - began)
+        if not total.isfinite():
+            raise UserError("Training diverged. Try again with a lower learning rate.")
+        outputs = torch.cat(list(self._validate(advance)))
+        labels = torch.from_numpy(self._lesson.labels[self._lesson.val])
+        temperature, val_loss = fit_temperature(outputs, labels)
+        accuracy = float((outputs.argmax(dim=1) == labels).float().mean())
+        return Epoch(float(total) / len(plan), val_loss, accuracy, temperature, busy)
+
+    def _step(
+        self, optimiser: torch.optim.Optimizer, crops: Crops, targets: Tensor, weights: Tensor
+    ) -> Tensor:
+        augmentation = self._schedule.augmentation
+        crops = augmented(crops, augmentation, self._objective.with_pre)
+        if augmentation.mixup:
+            crops, targets = mixed(crops, targets, augmentation.mixup)
+        with self._mixed_precision():
+            loss = self._objective.loss(self._network, crops, targets, weights)
+        optimiser.zero_grad()
+        self._scaler.scale(loss).backward()  # type: ignore[no-untyped-call]
+        self._scaler.step(optimiser)
+        self._scaler.update()
+        return loss.detach()
+
+    def _validate(self, advance: Callable[[int], None]) -> Iterator[Tensor]:
+        self._network.eval()
+        for crops in self._lesson.store.stream(self._lesson.val, self._schedule.batch_size):
+            advance(0)
+            with torch.no_grad(), self._mixed_precision():
+                outputs = self._network(crops.map(lambda tensor: upload(tensor, self._device)))
+            yield outputs.cpu()
+
+    def _mixed_precision(self) -> torch.autocast:
+        return torch.autocast("cuda", self._half, enabled=self._device.type == "cuda")

@@ -1,0 +1,58 @@
+"""The loss of one batch."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ...models.checkpoint import Checkpoint
+from ...models.crops import Crops
+from ...models.network import DamageNetwork
+
+
+@dataclass(frozen=True)
+class Objective:
+    """Each building is graded in up to three views, which share the backbone's work.
+
+    They are the pair, the post crop alone, and the pre crop alone, which is undamaged.
+    """
+
+    with_pre: bool
+    intact_pre: float
+    teachers: Sequence[Checkpoint] = ()
+    teacher_share: float = 0.0
+
+    def loss(
+        self, network: DamageNetwork, crops: Crops, targets: Tensor, weights: Tensor
+    ) -> Tensor:
+        """`weights` has two columns: for the post crop alone, and for the pair."""
+        alone, paired = weights[:, 0], weights[:, 1] * crops.has_pre
+        intact = torch.zeros_like(targets)
+        intact[:, 0] = 1
+        outputs = self._views(network, crops)
+        views = len(outputs)
+        wanted = torch.stack([targets, targets, intact][:views])
+        shares = torch.stack([paired, alone, self.intact_pre * crops.has_pre][:views])
+        if not self.with_pre:
+            shares = alone[None]
+        if self.teachers:
+            with torch.no_grad():
+                opinions = [
+                    (self._views(each.network, crops) / each.temperature).softmax(dim=-1)
+                    for each in self.teachers
+                ]
+            wanted = wanted.lerp(torch.stack(opinions).mean(dim=0), self.teacher_share)
+        return -((wanted * outputs).sum(dim=-1) * shares).sum() / shares.sum().clamp(min=1e-6)
+
+    def _views(self, network: DamageNetwork, crops: Crops) -> Tensor:
+        """Log-probabilities, as (view, building, class)."""
+        post, pre = network.encode(crops, self.with_pre)
+        absent = torch.zeros_like(crops.has_pre)
+        views = [(post, pre, crops.has_pre if self.with_pre else absent)]
+        if self.with_pre and not network.architecture.needs_pre:
+            views += [(post, pre, absent), (pre, pre, absent)]
+        embeddings = network.fuse(*map(torch.cat, zip(*views)))
+        return network.classify(embeddings).view(len(views), len(crops), -1)

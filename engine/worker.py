@@ -1,0 +1,68 @@
+"""The process that QGIS starts. It runs one job after another until its standard input closes."""
+
+from __future__ import annotations
+
+import gc
+import os
+import queue
+import threading
+import time
+import traceback
+from typing import BinaryIO
+
+from ..spec import wire
+from ..spec.errors import Cancelled, UserError
+from .jobs import run_job
+from .progress import Progress
+
+_SECONDS_TO_CLEAN_UP = 1.5
+
+Requests = queue.SimpleQueue["tuple[wire.Run, threading.Event] | None"]
+
+
+def main() -> None:
+    # The wire gets descriptors of its own. Libraries print to the standard ones, and on Windows a
+    # pending read of standard input blocks the loading of their DLLs.
+    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+
+    def send(message: wire.Message) -> None:
+        outgoing.write(wire.encode(message))
+        outgoing.flush()
+
+    requests: Requests = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(incoming, requests), daemon=True).start()
+    for run, cancel in iter(requests.get, None):
+        send(_outcome(run, Progress(send, cancel)))
+        gc.collect()
+    os._exit(0)  # unloading torch in good order takes seconds
+
+
+def _listen(incoming: BinaryIO, requests: Requests) -> None:
+    cancel = threading.Event()
+    for message in map(wire.decode, incoming):
+        if isinstance(message, wire.Run):
+            cancel = threading.Event()
+            requests.put((message, cancel))
+        else:
+            cancel.set()
+    cancel.set()
+    requests.put(None)
+    time.sleep(_SECONDS_TO_CLEAN_UP)
+    os._exit(1)
+
+
+def _outcome(run: wire.Run, progress: Progress) -> wire.Message:
+    try:
+        return wire.Done(run_job(run.job, run.arguments, progress))
+    except Cancelled:
+        return wire.Stopped()
+    except UserError as error:
+        return wire.Failed(str(error))
+    except Exception as error:  # noqa: BLE001 - a bug must reach the user, not end the worker
+        return wire.Failed(
+            f"Aftermath met an unexpected error ({type(error).__name__}: {error}). "
+            "Please report it, with the details from the log.",
+            traceback.format_exc(),
+        )

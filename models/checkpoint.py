@@ -1,0 +1,103 @@
+"""A trained model, and its file: safetensors, with all that is needed to use it in the metadata."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import timm
+import torch
+from torch import Tensor
+
+from ..spec.errors import UserError
+from ..spec.grades import GRADES, Classes
+from ..spec.jobs import BUNDLED_MODELS
+from .network import DamageNetwork
+from .settings import Architecture, CropRule
+
+FORMAT_VERSION = 1
+BUNDLED_FOLDER = Path(__file__).parent / "checkpoints"
+_METADATA_KEY = "aftermath"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    network: DamageNetwork
+    crop_rule: CropRule
+    classes: Classes
+    temperature: float = 1.0
+    card: dict[str, Any] = field(default_factory=dict)  # training data, licence, measured figures
+
+    @torch.no_grad()
+    def probabilities(self, embeddings: Tensor) -> Tensor:
+        """The calibrated probability of each class."""
+        return (self.network.classify(embeddings) / self.temperature).softmax(dim=-1)
+
+    def save(self, path: Path) -> None:
+        description = {
+            "format": FORMAT_VERSION,
+            "architecture": asdict(self.network.architecture),
+            "crop_rule": asdict(self.crop_rule),
+            "classes": self.classes,
+            "temperature": self.temperature,
+            "card": self.card,
+        }
+        weights = {name: _compact(each) for name, each in self.network.state_dict().items()}
+        path.write_bytes(safetensors.torch.save(weights, {_METADATA_KEY: json.dumps(description)}))
+
+
+def _compact(tensor: Tensor) -> Tensor:
+    # Vectors stay whole: they are small, and batch statistics can overflow half precision.
+    return (tensor.half() if tensor.ndim > 1 else tensor).cpu().contiguous()
+
+
+def load_checkpoint(model: str) -> Checkpoint:
+    """Loads a file or a bundled name. It needs no network and runs no code from the file."""
+    bundled = model.strip().lower()
+    path = BUNDLED_FOLDER / f"{bundled}.safetensors" if bundled in BUNDLED_MODELS else Path(model)
+    if not path.is_file():
+        raise UserError(
+            f"There is no model '{model}'. Give a .safetensors file, or one of: "
+            f"{', '.join(BUNDLED_MODELS)}."
+        )
+    try:
+        with safetensors.safe_open(path, framework="pt") as file:
+            description = json.loads(file.metadata()[_METADATA_KEY])
+        if description["format"] > FORMAT_VERSION:
+            raise UserError(f"The model '{model}' is from a newer Aftermath. Update the plugin.")
+        return _build(description, safetensors.torch.load(path.read_bytes()))
+    except (safetensors.SafetensorError, LookupError, TypeError, ValueError, RuntimeError) as error:
+        raise UserError(
+            f"The model '{model}' is damaged, or is not an Aftermath checkpoint. "
+            "Copy or download it again, or choose another."
+        ) from error
+
+
+def _build(description: dict[str, Any], weights: dict[str, Tensor]) -> Checkpoint:
+    architecture = Architecture(
+        **{
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in description["architecture"].items()
+        }
+    )
+    crop_rule = CropRule(**description["crop_rule"])
+    classes = tuple(map(tuple, description["classes"]))
+    temperature = float(description["temperature"])
+    if not (
+        is_backbone(architecture.backbone)
+        and [grade for grades in classes for grade in grades] == list(range(len(GRADES)))
+        and temperature > 0
+        and all(torch.isfinite(tensor).all() for tensor in weights.values())
+    ):
+        raise ValueError("implausible settings or weights")
+    network = DamageNetwork(architecture, crop_rule.size_px, len(classes))
+    network.load_state_dict(weights)
+    return Checkpoint(network.eval(), crop_rule, classes, temperature, description["card"])
+
+
+def is_backbone(name: str) -> bool:
+    """Whether timm itself defines it. A prefix such as "hf-hub:" would start a download."""
+    return ":" not in name and timm.is_model(name)

@@ -1,0 +1,78 @@
+"""What describes a model apart from its weights. It travels in the checkpoint."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class CropRule:
+    """The ground that a crop shows.
+
+    Each side is the footprint's times `scale`, plus `margin_m` at both ends, and at least `min_m`.
+    A `square` is north-up and keeps proportions. A `box` (north-up) and a `rectangle` (the
+    smallest, at any angle) follow the footprint's proportions and are stretched to the crop.
+    """
+
+    size_px: int
+    scale: float = 1.0
+    margin_m: float = 0.0
+    min_m: float = 1.0
+    shape: Literal["square", "box", "rectangle"] = "square"
+
+    def shows_same_ground(self, other: CropRule) -> bool:
+        return replace(other, size_px=self.size_px) == self
+
+
+@dataclass(frozen=True)
+class Architecture:
+    backbone: str  # a timm name
+    input_px: int = 0  # crops are resized to this for the backbone; 0 leaves them as they are
+    pre: Literal["shared", "separate", "unused"] = "shared"  # the pre image's backbone
+    needs_pre: bool = False  # it never learned to do without
+    outline: bool = True  # the footprint is a fourth input channel, and a pooling mask
+    date_width: int = 256  # each date's features are reduced to this; 0 leaves them as they are
+    hidden: tuple[int, ...] = (256,)
+    batch_norm: bool = False
+    dropout: float = 0.2
+    head: Literal["softmax", "ordinal"] = "softmax"
+    mean: tuple[float, ...] = (0.485, 0.456, 0.406)
+    std: tuple[float, ...] = (0.229, 0.224, 0.225)
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """Flips and quarter turns are always used. A strength of 0 turns its change off."""
+
+    rotate: bool = True
+    zoom: float = 0.15  # the largest change of scale, as a natural logarithm
+    shift: float = 0.05  # of each date on its own, as a share of the crop
+    colour: float = 1.0
+    blur: float = 0.25  # the share of crops that are blurred
+    mixup: float = 0.0  # the share of buildings that are blended with another
+    hide_outline: float = 0.1  # so that the model also grades plain pictures
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int = 20
+    batch_size: int = 64
+    learning_rate: float = 1e-3
+    weight_decay: float = 0.05
+    drop_path: float = 0.0
+    patience: int = 8  # epochs without a better validation loss before stopping; 0 never stops
+    frozen: bool = False  # the backbone stays as it is
+    imbalance: Literal["none", "resample", "downsample", "cost"] = "none"
+    event_balance: float = 0.0
+    intact_pre: float = 0.0  # the weight of pre-event crops as examples of no damage
+    teacher_share: float = 0.8  # of the target, where there are teachers; the label has the rest
+    augmentation: Augmentation = Augmentation()
+
+
+@dataclass(frozen=True)
+class Recipe:
+    crop_rule: CropRule
+    architecture: Architecture
+    schedule: Schedule
+    teachers: tuple[Recipe, ...] = ()  # trained first; the model then learns their probabilities
