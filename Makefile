@@ -5,6 +5,8 @@ QGIS_VERSION ?= 3.44
 PYTHON ?= python3
 RUN := $(BUILD)/run
 READY := $(BUILD)/ready
+DEMO_INPUTS = $(if $(PRE),--pre "$(PRE)") $(if $(POST),--post "$(POST)") \
+	$(if $(FOOTPRINTS),--footprints "$(FOOTPRINTS)")
 
 .PHONY: help env test lint format demo zip bench qgis clean
 
@@ -28,9 +30,7 @@ format: $(READY)  ## Fix what the linter can, and format the code
 	$(RUN) ruff format .
 
 demo: $(READY)  ## Assess a drawn town, or PRE=... POST=... FOOTPRINTS=..., into demo/
-	$(RUN) python -m aftermath.tools.demo demo \
-		$(if $(PRE),--pre "$(PRE)") $(if $(POST),--post "$(POST)") \
-		$(if $(FOOTPRINTS),--footprints "$(FOOTPRINTS)")
+	$(RUN) python -m aftermath.tools.demo demo $(DEMO_INPUTS)
 
 zip:  ## Write the plugin to dist/aftermath-<version>.zip
 	$(PYTHON) tools/package.py dist

@@ -1,30 +1,38 @@
-"""A result's style and metadata, stored with it where its format allows."""
+"""A result's style and metadata."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
 
-from qgis.core import Qgis, QgsLayerMetadata, QgsVectorLayer
+from qgis.core import QgsLayerMetadata, QgsProviderRegistry, QgsVectorLayer
 from qgis.PyQt.QtXml import QDomDocument
 
 
-def apply_style(layer: QgsVectorLayer, qml: str) -> None:
-    if layer.geometryType() != Qgis.GeometryType.Polygon:
-        return
-    document = QDomDocument()
-    document.setContent(qml)
-    layer.importNamedStyle(document)
-    if layer.storageType() == "GPKG":
-        layer.saveStyleToDatabase(layer.name(), "", True, "")
-    elif layer.providerType() == "ogr":
-        layer.saveDefaultStyle(QgsVectorLayer.StyleCategory.Symbology)
+@dataclass(frozen=True)
+class Appearance:
+    qml: str
+    title: str
+    facts: Mapping[str, str]
 
+    def apply(self, layer: QgsVectorLayer) -> None:
+        document = QDomDocument()
+        document.setContent(self.qml)
+        layer.importNamedStyle(document)
+        layer.setMetadata(self._metadata())
 
-def apply_metadata(layer: QgsVectorLayer, title: str, facts: Mapping[str, str]) -> None:
-    metadata = QgsLayerMetadata()
-    metadata.setTitle(title)
-    metadata.setAbstract("\n".join(f"{key}: {value}" for key, value in facts.items()))
-    metadata.setCrs(layer.crs())
-    layer.setMetadata(metadata)
-    if layer.providerType() == "ogr":
-        layer.saveDefaultMetadata()
+    def store_in_database(self, path: Path, table: str) -> None:
+        registry, uri = QgsProviderRegistry.instance(), f"{path}|layername={table}"
+        registry.saveStyle("ogr", uri, self.qml, "", table, "", "", True, "")
+        registry.saveLayerMetadata("ogr", uri, self._metadata())
+
+    def store_beside(self, path: Path) -> None:
+        path.with_suffix(".qml").write_text(self.qml, encoding="utf-8")
+        QgsProviderRegistry.instance().saveLayerMetadata("ogr", str(path), self._metadata())
+
+    def _metadata(self) -> QgsLayerMetadata:
+        metadata = QgsLayerMetadata()
+        metadata.setTitle(self.title)
+        metadata.setAbstract("\n".join(f"{key}: {value}" for key, value in self.facts.items()))
+        return metadata

@@ -9,7 +9,7 @@ from qgis.core import QgsProcessingContext, QgsProcessingFeedback
 from ..bridge.text import tr
 from ..spec.fields import DAMAGE_FIELDS
 from ..spec.style import damage_style
-from .appearance import apply_metadata, apply_style
+from .appearance import Appearance
 from .features import Features, joined
 from .job import JobAlgorithm, Values
 
@@ -25,9 +25,11 @@ class AssessAlgorithm(JobAlgorithm):
     ) -> Values:
         feedback.setProgressText(tr("Writing the layer"))
         graded = joined(inputs["FOOTPRINTS"], DAMAGE_FIELDS, Path(results["OUTPUT"]), feedback)
-        name, layer = self.request.destinations["OUTPUT"].write(graded, context, feedback)
         labels = {int(grade): label for grade, label in results["labels"].items()}
-        apply_style(layer, damage_style(labels))
-        apply_metadata(layer, tr("Building damage"), results["provenance"])
+        appearance = Appearance(damage_style(labels), tr("Building damage"), results["provenance"])
+        destination = self.request.destinations["OUTPUT"]
+        name, layer = destination.write(graded, appearance, context, feedback)
+        for label, count in results["counts"].items():
+            feedback.pushInfo(f"{label}: {count:,}")
         self.load_if_asked(layer, "OUTPUT", parameters, context)
         return {"OUTPUT": name}

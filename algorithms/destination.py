@@ -17,6 +17,7 @@ from qgis.core import (
 
 from ..bridge.text import tr
 from ..spec.errors import UserError
+from .appearance import Appearance
 from .compat import TEMPORARY_OUTPUT
 from .features import Features
 from .files import FileDestination
@@ -33,7 +34,11 @@ class SinkDestination:
     place: Place | None
 
     def write(
-        self, features: Features, context: QgsProcessingContext, feedback: QgsFeedback
+        self,
+        features: Features,
+        appearance: Appearance,
+        context: QgsProcessingContext,
+        feedback: QgsFeedback,
     ) -> tuple[str, QgsVectorLayer]:
         """The result's name for Processing, and its layer."""
         sink, name = QgsProcessingUtils.createFeatureSink(
@@ -43,7 +48,9 @@ class SinkDestination:
         if not (written and sink.flushBuffer()):
             message = tr("The result cannot be written: {}. Save it to a GeoPackage instead.")
             raise UserError(message.format(sink.lastError()))
-        return name, cast(QgsVectorLayer, QgsProcessingUtils.mapLayerFromString(name, context))
+        layer = cast(QgsVectorLayer, QgsProcessingUtils.mapLayerFromString(name, context))
+        appearance.apply(layer)
+        return name, layer
 
 
 Destination = Union[SinkDestination, FileDestination]

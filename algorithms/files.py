@@ -16,6 +16,7 @@ from qgis.core import QgsFeedback, QgsProcessingContext, QgsVectorFileWriter, Qg
 from ..bridge.text import tr
 from ..spec.errors import UserError
 from ..spec.fields import kept_names
+from .appearance import Appearance
 from .features import Features, until_cancelled
 from .places import DATABASE_SUFFIXES, Place, layer_names
 
@@ -41,7 +42,11 @@ class FileDestination:
                 raise self._failure(tr("it exists, and QGIS finds no layer in it"))
 
     def write(
-        self, features: Features, context: QgsProcessingContext, feedback: QgsFeedback
+        self,
+        features: Features,
+        appearance: Appearance,
+        context: QgsProcessingContext,
+        feedback: QgsFeedback,
     ) -> tuple[str, QgsVectorLayer]:
         """The result's name for Processing, and its layer."""
         with self._staging() as folder:
@@ -49,11 +54,18 @@ class FileDestination:
             self._write_new(staged, features, context, feedback)
             if self._holds_layers():
                 self._copy_layer(staged)
+                appearance.store_in_database(self._path, self._table)
+            elif self._is_database:
+                appearance.store_in_database(staged, self._table)
+                staged.replace(self._path)
             else:
+                appearance.store_beside(staged)
                 self._replace_files(folder)
         uri = f"{self._path}|layername={self._table}" if self._is_database else str(self._path)
         name = uri if len(layer_names(self._path)) > 1 else str(self._path)
-        return name, QgsVectorLayer(uri, self._table, "ogr")
+        layer = QgsVectorLayer(uri, self._table, "ogr")
+        appearance.apply(layer)
+        return name, layer
 
     @contextmanager
     def _staging(self) -> Iterator[Path]:
@@ -77,6 +89,8 @@ class FileDestination:
         options.layerOptions = QgsVectorFileWriter.defaultLayerOptions(self._driver)
         if self._is_database:
             options.layerOptions = [f"FID={_key_column(features)}", "LAUNDER=NO"]
+        elif self._driver == "FlatGeobuf":
+            options.layerOptions = ["SPATIAL_INDEX=NO"]  # an index reorders the features
         writer = QgsVectorFileWriter.create(
             str(path),
             features.fields,

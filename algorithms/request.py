@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import (
+    QgsMapLayer,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingFeatureSource,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingOutputLayerDefinition,
+    QgsProcessingUtils,
     QgsProperty,
 )
 
@@ -87,8 +89,15 @@ class Request:
 
     def _raster(self, parameter: Parameter, value: Any) -> str:
         name = parameter.name
-        layer = self._algorithm.parameterAsRasterLayer(self._parameters, name, self._context)
-        if layer is None or not layer.isValid():
+        layer = value
+        if not isinstance(value, QgsMapLayer):
+            # Opening a file here would have QGIS compute statistics, and store them beside it.
+            raster = QgsProcessingUtils.LayerHint.Raster
+            layer = QgsProcessingUtils.mapLayerFromString(str(value), self._context, False, raster)
+        if layer is None:
+            self._inputs[name] = Place(Path(str(value)))
+            return _absolute(str(value))
+        if not layer.isValid():
             raise _unreadable(parameter, value, tr("a raster, such as a GeoTIFF"))
         if layer.providerType() != "gdal":
             raise UserError(

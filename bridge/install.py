@@ -32,7 +32,6 @@ _TORCH_INDEXES = {
 }
 _PIP_INSTALL = ("-I", "-X", "utf8", "-m", "pip", "install", "--no-input", "--only-binary=:all:")
 _COMPILED_PACKAGES = "pyarrow, pyogrio, pyproj, rasterio, shapely, sklearn, timm, torchvision"
-_DOWNLOADED_AT = 0.8  # the fraction of the whole at which all is downloaded
 
 
 def has_nvidia_gpu() -> bool:
@@ -55,7 +54,7 @@ class Source:
     @property
     def disk_bytes(self) -> int:
         """Roughly."""
-        return (6500 if self.gpu else 1600) * MEGABYTE
+        return (6700 if self.gpu else 1600) * MEGABYTE
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,10 @@ class Installation:
         self._downloaded_bytes = 0
 
     def run(self, is_cancelled: Callable[[], bool]) -> Iterator[Progress | Log]:
-        """Install. An earlier engine is replaced only once the new one works."""
+        """Install. An earlier engine is replaced only once the new one works.
+
+        Only a download can be measured. At other times the progress is 0.
+        """
         try:
             self._folder.parent.mkdir(parents=True, exist_ok=True)
             for abandoned in self._folder.parent.glob("new-*"):
@@ -106,7 +108,7 @@ class Installation:
     def _run_step(
         self, python: Python, step: _Step, is_cancelled: Callable[[], bool]
     ) -> Iterator[Progress | Log]:
-        yield self._progress(step.title)
+        yield Progress(0, step.title)
         child = Child(python, step.arguments)
         try:
             for event in child.lines():
@@ -125,17 +127,14 @@ class Installation:
         if not download:
             yield Log(line)
             if line.startswith("Installing collected packages"):
-                yield self._progress(tr("{}: unpacking").format(step.title))
+                yield Progress(0, tr("{}: unpacking").format(step.title))
             return
         received, size = map(int, download.groups())
-        megabytes = (self._downloaded_bytes + received) // MEGABYTE
-        yield self._progress(tr("{}: {} MB downloaded").format(step.title, megabytes), received)
+        total = self._downloaded_bytes + received
+        text = tr("{}: {} MB downloaded").format(step.title, total // MEGABYTE)
+        yield Progress(min(total / self._source.download_bytes, 0.99), text)
         if received == size:
-            self._downloaded_bytes += size
-
-    def _progress(self, text: str, pending_bytes: int = 0) -> Progress:
-        share = (self._downloaded_bytes + pending_bytes) / self._source.download_bytes
-        return Progress(_DOWNLOADED_AT * min(share, 1), text)
+            self._downloaded_bytes = total
 
 
 def _creation_step(folder: Path) -> _Step:
@@ -159,7 +158,7 @@ def _pip_steps(source: Source) -> Iterator[_Step]:
         return
     remedy = tr("Check the connection, QGIS's proxy settings and the free space, and try again.")
     # From this version on, pip reports its progress and resumes a broken download.
-    yield _Step(tr("Updating pip"), (*_PIP_INSTALL, "pip>=25.2"), remedy)
+    yield _Step(tr("Updating pip"), (*_PIP_INSTALL, "--quiet", "pip>=25.2"), remedy)
     install = (*_PIP_INSTALL, "--progress-bar=raw")
     if index := _TORCH_INDEXES.get((sys.platform, source.gpu)):
         torch = ("--index-url", index, "torch", "torchvision")

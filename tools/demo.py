@@ -134,7 +134,7 @@ def main() -> None:
     fill_project(project, pre, post, output)
     project.write(str(folder / "damage.qgz"))
     draw_map(project, post.name if options.post else "a drawn town", folder / "damage.png")
-    project.clear()
+    del project  # it must not outlive QGIS
     application.exitQgis()
     print(f"Wrote damage.gpkg, damage.qgz and damage.png in {folder}")
 

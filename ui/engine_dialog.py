@@ -7,6 +7,7 @@ from pathlib import Path
 from qgis.core import QgsApplication
 from qgis.gui import QgsCollapsibleGroupBoxBasic, QgsFileWidget
 from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtGui import QTextCursor
 from qgis.PyQt.QtWidgets import (
     QCheckBox,
     QDialog,
@@ -105,16 +106,19 @@ class EngineDialog(QDialog):
             return
         self.log.clear()
         self._show_progress(0)
-        task.logged.connect(self.log.appendPlainText)
+        task.logged.connect(self._show_line)
         task.advanced.connect(self.status.setText)
         task.progressChanged.connect(self._show_progress)
         task.ended.connect(self._end)
         QgsApplication.taskManager().addTask(task)
         self._refresh()
 
+    def _show_line(self, line: str) -> None:
+        self.log.appendPlainText(line)
+        self.log.moveCursor(QTextCursor.MoveOperation.End)
+
     def _show_progress(self, percent: float) -> None:
-        # Until something is downloaded there is nothing to measure, so the bar only moves.
-        self.progress.setMaximum(100 if percent >= 1 else 0)
+        self.progress.setMaximum(100 if percent else 0)  # without a maximum, the bar just moves
         self.progress.setValue(round(percent))
 
     def _cancel(self) -> None:

@@ -53,8 +53,9 @@ class Menu:
     def _offer_engine(self) -> None:
         button = QPushButton(tr("Install engine…"))
         button.clicked.connect(self._open_engine_dialog)
-        text = tr("It needs its engine before it can grade buildings.")
-        self._offer = QgsMessageBarItem("Aftermath", text, button, Qgis.MessageLevel.Info, 0)
+        text = tr("Install the engine before you grade buildings.")
+        self._offer = QgsMessageBarItem("Aftermath", text, Qgis.MessageLevel.Info, 0)
+        self._offer.layout().addWidget(button)
         self._iface.messageBar().pushItem(self._offer)
 
     def _withdraw_offer(self) -> None:

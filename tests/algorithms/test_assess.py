@@ -63,10 +63,11 @@ def test_without_a_pre_event_image_buildings_are_graded_post_only(assess):
     assert set(column(assess(PRE=None, DEVICE="cpu"), "dmg_status")) == {"post-only", "outside"}
 
 
-@pytest.mark.parametrize("name", ["dégâts.gpkg", "damage.shp", "damage.geojson"])
-def test_a_file_opens_with_its_grades_style_and_metadata(assess, tmp_path, name):
+@pytest.mark.parametrize("name", ["dégâts.gpkg", "damage.shp", "damage.fgb"])
+def test_a_file_opens_with_its_order_style_and_metadata(assess, town, tmp_path, name):
     layer = QgsVectorLayer(assess(OUTPUT=str(tmp_path / name)))
-    assert column(layer, "damage") == column(assess(), "damage")
+    layer.loadDefaultMetadata()
+    assert column(layer, "address") == column(QgsVectorLayer(str(town.footprints)), "address")
     assert legend(layer) == [*GRADE_LABELS, NOT_ASSESSED]
     assert "post.tif" in layer.metadata().abstract()
     assert not any(tmp_path.glob(".*"))
@@ -83,7 +84,8 @@ def test_an_unassessed_building_is_drawn_hatched(assess):
 
 
 @pytest.mark.parametrize("name", [None, "damage.gpkg"])
-def test_the_result_loads_styled(processing, inputs, qgis_new_project, tmp_path, name):
+def test_the_result_loads_styled(processing, inputs, qgis_new_project, tmp_path, monkeypatch, name):
+    monkeypatch.setattr("processing.gui.Postprocessing.iface", None)  # it has no layer tree view
     output = str(tmp_path / name) if name else "TEMPORARY_OUTPUT"
     processing.runAndLoadResults("aftermath:assess", inputs | {"OUTPUT": output})
     (layer,) = qgis_new_project.mapLayers().values()
@@ -181,7 +183,7 @@ def test_bad_inputs_are_refused_plainly(assert_refused, raster_without_crs, tmp_
     junk = tmp_path / "junk.safetensors"
     junk.write_text("junk")
     assert_refused("POST is missing", POST=None)
-    assert_refused(r"POST.*cannot be opened", POST=str(junk))
+    assert_refused(r"junk\.safetensors", POST=str(junk))
     assert_refused(r"FOOTPRINTS.*cannot be opened", FOOTPRINTS="missing.gpkg")
     assert_refused(r"unplaced\.tif", POST=raster_without_crs)
     assert_refused(r"junk\.safetensors", MODEL=str(junk))
