@@ -88,7 +88,8 @@ class FileDestination:
         options.datasourceOptions = QgsVectorFileWriter.defaultDatasetOptions(self._driver)
         options.layerOptions = QgsVectorFileWriter.defaultLayerOptions(self._driver)
         if self._is_database:
-            options.layerOptions = [f"FID={_key_column(features)}", "LAUNDER=NO"]
+            (geometry,) = kept_names(["geom"], features.fields.names())
+            options.layerOptions = [f"FID={_key_column(features)}", f"GEOMETRY_NAME={geometry}"]
         elif self._driver == "FlatGeobuf":
             options.layerOptions = ["SPATIAL_INDEX=NO"]  # an index reorders the features
         writer = QgsVectorFileWriter.create(

@@ -72,6 +72,7 @@ class JobAlgorithm(QgsProcessingAlgorithm):
     ) -> tuple[bool, str]:
         try:
             Request(self.job, self, parameters, context)
+            find_engine()
         except UserError as error:
             return False, str(error)
         return True, ""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from pathlib import Path
 
 from qgis.core import (
@@ -26,7 +27,6 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QRectF
 
 from ..algorithms.assess import AssessAlgorithm
-from ..algorithms.compat import ProcessingError
 from ..spec.jobs import ASSESS
 from .town import draw_town
 
@@ -41,6 +41,9 @@ class PrintedFeedback(QgsProcessingFeedback):
     def pushWarning(self, warning: str | None) -> None:
         print(warning)
 
+    def reportError(self, error: str | None, fatalError: bool = False) -> None:
+        print(error, file=sys.stderr)
+
     def setProgressText(self, text: str | None) -> None:
         print(text)
 
@@ -48,10 +51,9 @@ class PrintedFeedback(QgsProcessingFeedback):
 def assess(parameters: dict[str, Path | None]) -> str:
     values = {name: str(path) for name, path in parameters.items() if path}
     context, feedback = QgsProcessingContext(), PrintedFeedback()
-    try:
-        results, _ = AssessAlgorithm(ASSESS).run(values, context, feedback, catchExceptions=False)
-    except ProcessingError as error:
-        raise SystemExit(str(error)) from None
+    results, succeeded = AssessAlgorithm(ASSESS).run(values, context, feedback)
+    if not succeeded:
+        raise SystemExit(1)
     return str(results["OUTPUT"])
 
 

@@ -65,8 +65,8 @@ def draw_town(folder: Path, seed: int = 0) -> Town:
     houses = _plan_houses(random)
     folder.mkdir(parents=True, exist_ok=True)
     town = Town(folder / "pre.tif", folder / "post.tif", folder / "buildings.gpkg")
-    _write_image(town.pre, _draw(houses, seed, damaged=False), "2024:03:02 16:40:00")
-    _write_image(town.post, _draw(houses, seed, damaged=True), "2024:05:11 16:25:00")
+    _write_image(town.pre, _draw(houses, seed, damaged=False), "2024-03-02")
+    _write_image(town.post, _draw(houses, seed, damaged=True), "2024-05-11")
     _write_footprints(town.footprints, houses)
     return town
 
@@ -220,7 +220,7 @@ def _write_image(path: Path, pixels: NDArray[np.uint8], taken: str) -> None:
         compress="deflate",
     ) as raster:
         raster.write(pixels.transpose(2, 0, 1))
-        raster.update_tags(TIFFTAG_DATETIME=taken)
+        raster.update_tags(ACQUISITION_DATE=taken)
 
 
 def _write_footprints(path: Path, houses: list[House]) -> None:

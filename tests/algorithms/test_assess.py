@@ -1,4 +1,7 @@
+import resource
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 import rasterio
@@ -10,6 +13,10 @@ from qgis.core import (
     QgsProcessingException,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
+    QgsProcessingModelAlgorithm,
+    QgsProcessingModelChildAlgorithm,
+    QgsProcessingModelChildParameterSource,
+    QgsProcessingModelOutput,
     QgsRasterLayer,
     QgsRenderContext,
     QgsVectorLayer,
@@ -112,9 +119,9 @@ def test_crossed_null_and_curved_geometries_each_give_a_feature(assess):
 @pytest.mark.parametrize(
     ("kind", "fids"), [("integer", [7, 7, 3]), ("integer", [2, 5, 9]), ("string", ["b", "a", "a"])]
 )
-def test_any_fid_and_a_clashing_field_survive(assess, tmp_path, kind, fids):
-    rows = [[SQUARE, fid, "mine"] for fid in fids]
-    footprints = memory_layer(rows, f"&field=fid:{kind}&field=Damage:string")
+def test_any_fid_and_clashing_fields_survive(assess, tmp_path, kind, fids):
+    rows = [[SQUARE, fid, "mine", "text"] for fid in fids]
+    footprints = memory_layer(rows, f"&field=fid:{kind}&field=Damage:string&field=geom:string")
     for _ in ("a new file", "the same file again"):
         layer = QgsVectorLayer(assess(FOOTPRINTS=footprints, OUTPUT=str(tmp_path / "out.gpkg")))
         assert column(layer, "fid") == fids
@@ -218,3 +225,46 @@ def test_after_a_worker_dies_the_next_run_works(assert_refused, assess):
     feedback.progressChanged.connect(lambda _: stop_workers())
     assert_refused("stopped unexpectedly", feedback=feedback)
     assert "ok" in column(assess(), "dmg_status")
+
+
+@pytest.mark.parametrize("room_bytes", [120_000, 400_000], ids=["staging", "publishing"])
+def test_a_full_disk_leaves_the_earlier_layer(assess, tmp_path, room_bytes):
+    output = str(tmp_path / "damage.gpkg")
+    earlier = column(QgsVectorLayer(assess(OUTPUT=output)), "dmg_status")
+    with closing(sqlite3.connect(output)) as database, database:
+        database.execute("CREATE TABLE ballast AS SELECT zeroblob(500000)")
+    larger = memory_layer([[SQUARE]] * 300)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room_bytes, limits[1]))
+    try:
+        with pytest.raises(QgsProcessingException, match="cannot be written"):
+            assess(FOOTPRINTS=larger, OUTPUT=output)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert column(QgsVectorLayer(f"{output}|layername=damage"), "dmg_status") == earlier
+    assert not any(tmp_path.glob(".*"))
+
+
+def test_it_chains_in_the_modeler(processing, inputs):
+    source = QgsProcessingModelChildParameterSource
+    model = QgsProcessingModelAlgorithm("chain")
+    steps = {
+        "aftermath:assess": {name: source.fromStaticValue(path) for name, path in inputs.items()},
+        "native:extractbyexpression": {
+            "INPUT": source.fromChildOutput("aftermath:assess", "OUTPUT"),
+            "EXPRESSION": source.fromStaticValue("damage IS NULL"),
+        },
+    }
+    for algorithm, sources in steps.items():
+        step = QgsProcessingModelChildAlgorithm(algorithm)
+        step.setChildId(algorithm)
+        for name, value in sources.items():
+            step.addParameterSources(name, [value])
+        model.addChildAlgorithm(step)
+    unseen = QgsProcessingModelOutput("unseen")
+    unseen.setChildOutputName("OUTPUT")
+    model.childAlgorithm(algorithm).setModelOutputs({"unseen": unseen})
+    model.updateDestinationParameters()
+    (output,) = (each.name() for each in model.destinationParameterDefinitions())
+    result = processing.run(model, {output: "TEMPORARY_OUTPUT"})[output]
+    assert set(column(result, "dmg_status")) == {"outside"}

@@ -1,7 +1,7 @@
 import shutil
 import sys
-from configparser import ConfigParser
 import xml.etree.ElementTree as ET
+from configparser import ConfigParser
 from zipfile import ZipFile
 
 import pyogrio

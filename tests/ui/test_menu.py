@@ -1,0 +1,42 @@
+import gc
+
+import pytest
+from qgis.gui import QgsMessageBar
+from qgis.PyQt.QtWidgets import QMainWindow, QMenu, QPushButton
+
+from aftermath.bridge.python import VARIABLE
+from aftermath.spec.jobs import JOBS
+from aftermath.ui.engine_dialog import EngineDialog
+from aftermath.ui.menu import Menu
+
+pytestmark = pytest.mark.usefixtures("private_engine")
+
+
+class Desktop:
+    """The part of QGIS's interface that the menu uses, with real widgets."""
+
+    def __init__(self):
+        self.window, self.bar, self.menu = QMainWindow(), QgsMessageBar(), QMenu()
+        self.mainWindow, self.messageBar = lambda: self.window, lambda: self.bar
+        self.addPluginToMenu = lambda _, action: self.menu.addAction(action)
+        self.removePluginMenu = lambda _, action: self.menu.removeAction(action)
+
+
+def test_the_menu_has_every_job_until_it_is_removed():
+    desktop = Desktop()
+    menu = Menu(desktop)
+    assert len(desktop.menu.actions()) == len(JOBS) + 1
+    assert not desktop.bar.items()
+    menu.remove()
+    assert not desktop.menu.actions()
+
+
+def test_without_an_engine_one_button_leads_to_the_installer(monkeypatch):
+    monkeypatch.setenv(VARIABLE, "/nowhere/python")
+    desktop = Desktop()
+    menu = Menu(desktop)
+    gc.collect()
+    desktop.bar.currentItem().findChild(QPushButton).click()
+    assert desktop.window.findChild(EngineDialog).isVisible()
+    assert not desktop.bar.items()
+    menu.remove()
