@@ -42,7 +42,7 @@ qgis: $(READY)  ## Open QGIS with this checkout as a plugin, in a profile of its
 	$(RUN) env -u QT_QPA_PLATFORM qgis --profiles-path $(BUILD)/qgis $(ARGS)
 
 clean:  ## Remove everything that these commands made
-	rm -rf $(BUILD) demo dist
+	rm -rf $(BUILD) .qgis-settings demo dist
 
 $(READY): engine/requirements.txt tools/requirements.txt tools/environment.py
 	$(PYTHON) -m venv $(BUILD)/bootstrap
