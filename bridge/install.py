@@ -35,8 +35,7 @@ _COMPILED_PACKAGES = "pyarrow, pyogrio, pyproj, rasterio, shapely, sklearn, timm
 
 
 def has_nvidia_gpu() -> bool:
-    folders = None if sys.platform != "win32" else r"C:\Windows\System32"
-    return shutil.which("nvidia-smi", path=folders) is not None
+    return shutil.which("nvidia-smi") is not None
 
 
 @dataclass(frozen=True)
@@ -49,12 +48,12 @@ class Source:
     @property
     def download_bytes(self) -> int:
         """Roughly."""
-        return (3200 if self.gpu else 400) * MEGABYTE
+        return (3300 if self.gpu else 450) * MEGABYTE
 
     @property
     def disk_bytes(self) -> int:
         """Roughly."""
-        return (6700 if self.gpu else 1600) * MEGABYTE
+        return (6700 if self.gpu else 1800) * MEGABYTE
 
 
 @dataclass(frozen=True)

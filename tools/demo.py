@@ -6,6 +6,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from osgeo import gdal
 from qgis.core import (
     QgsApplication,
     QgsCoordinateTransform,
@@ -21,10 +22,11 @@ from qgis.core import (
     QgsProject,
     QgsRasterLayer,
     QgsReferencedRectangle,
+    QgsSettings,
     QgsTextFormat,
     QgsVectorLayer,
 )
-from qgis.PyQt.QtCore import QRectF
+from qgis.PyQt.QtCore import QRectF, QSettings
 
 from ..algorithms.assess import AssessAlgorithm
 from ..spec.jobs import ASSESS
@@ -46,6 +48,17 @@ class PrintedFeedback(QgsProcessingFeedback):
 
     def setProgressText(self, text: str | None) -> None:
         print(text)
+
+
+def start_qgis(settings: Path) -> QgsApplication:
+    QSettings.setDefaultFormat(QSettings.Format.IniFormat)
+    QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(settings))
+    application = QgsApplication([], False)
+    application.initQgis()
+    gdal.UseExceptions()
+    # Otherwise QGIS computes each image's statistics, which GDAL stores in or beside the input.
+    QgsSettings().setValue("Raster/defaultContrastEnhancementLimits/multiBandSingleByte", "None")
+    return application
 
 
 def assess(parameters: dict[str, Path | None]) -> str:
@@ -128,8 +141,7 @@ def main() -> None:
         pre, post, footprints = town.pre, town.post, town.footprints
     folder.mkdir(parents=True, exist_ok=True)
 
-    application = QgsApplication([], False, str(folder / ".profile"))
-    application.initQgis()
+    application = start_qgis(folder / ".settings")
     inputs = {"PRE": pre, "POST": post, "FOOTPRINTS": footprints}
     output = assess({**inputs, "OUTPUT": folder / "damage.gpkg"})
     project = QgsProject()

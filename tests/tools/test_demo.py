@@ -8,6 +8,7 @@ from qgis.core import QgsProject
 
 def test_the_demo_leaves_a_project_and_a_map(tmp_path):
     subprocess.run([sys.executable, "-m", "aftermath.tools.demo", tmp_path], check=True)
+    assert not any(tmp_path.rglob("*.aux.xml"))
     project = QgsProject()
     assert project.read(str(tmp_path / "damage.qgz"))
     layers = {layer.name(): layer for layer in project.mapLayers().values() if layer.isValid()}
