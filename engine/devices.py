@@ -29,7 +29,7 @@ def pick_device(name: str) -> torch.device:
 def upload(tensor: Tensor, device: torch.device) -> Tensor:
     """Moves a tensor to the device. A copy to CUDA is pinned, so the caller need not wait for it."""
     if device.type == "cuda" and not tensor.is_cuda:
-        return tensor.pin_memory().to(device, non_blocking=True)
+        return tensor.contiguous().pin_memory().to(device, non_blocking=True)
     return tensor.to(device)
 
 

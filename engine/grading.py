@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,8 @@ from ..spec.fields import PROBABILITY_FIELDS, Status
 from ..spec.grades import Classes, class_label
 from .footprints import Indices
 from .inference import Predictor
-from .parallel import shared_cores
 from .progress import Progress
-from .scene import Scene
+from .scene import Cut, Scene
 from .windows import Floats
 
 _DECIMALS = 4
@@ -29,16 +29,15 @@ def grade_scene(
     """Each building's class probabilities; NaN where it is not graded."""
     graded: list[Indices] = []
 
-    def crops(workers: int) -> Iterator[Crops]:
-        for cut in scene.cuts(workers, progress, "Assessing"):
+    def crops(cuts: Iterator[Cut]) -> Iterator[Crops]:
+        for cut in cuts:
             graded.append(cut.indices)
             yield cut.crops
 
-    predictor = Predictor(checkpoint, device, progress)
-    with shared_cores() as workers:
-        in_block_order = predictor.probabilities(crops(workers), workers)
+    with closing(scene.cuts(progress, "Assessing")) as cuts:
+        in_block_order = Predictor(checkpoint, device, progress).probabilities(crops(cuts))
     probabilities = np.full((len(scene.footprints), len(checkpoint.classes)), np.nan)
-    probabilities[np.concatenate(graded)] = in_block_order.numpy()
+    probabilities[np.concatenate(graded)] = in_block_order
     if checkpoint.network.architecture.needs_pre:
         unpaired = scene.status == Status.POST_ONLY.value
         probabilities[unpaired], scene.status[unpaired] = np.nan, Status.NO_DATA.value

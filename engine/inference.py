@@ -12,8 +12,9 @@ from ..models.checkpoint import Checkpoint
 from ..models.crops import Crops
 from ..models.folding import folded
 from .devices import is_out_of_memory, upload
-from .parallel import ordered_map
+from .parallel import WORKERS, ordered_map, shared_cores
 from .progress import Progress
+from .windows import Floats
 
 # On a CPU a batch should stay in the cache; a GPU needs much more to be kept busy.
 _BATCH_PIXELS = {"cpu": 300_000, "mps": 2_400_000, "cuda": 9_500_000}
@@ -33,18 +34,18 @@ class Predictor:
             memory_format=torch.channels_last,
         )
 
-    def embeddings(self, stream: Iterable[Crops], workers: int) -> Iterator[Tensor]:
+    def embeddings(self, stream: Iterable[Crops]) -> Iterator[Tensor]:
         """The embeddings of all the crops, in order, in batches of its own size."""
-        workers = workers if self._device.type == "cpu" else 1
-        with closing(ordered_map(self._embed, self._batches(stream), workers)) as results:
-            for batch in results:
-                self._progress.check()
-                yield batch
+        with shared_cores():
+            workers = WORKERS if self._device.type == "cpu" else 1
+            with closing(ordered_map(self._embed, self._batches(stream), workers)) as results:
+                for batch in results:
+                    self._progress.check()
+                    yield batch
 
-    def probabilities(self, stream: Iterable[Crops], workers: int) -> Tensor:
-        classes = len(self._checkpoint.classes)
-        batches = map(self._checkpoint.probabilities, self.embeddings(stream, workers))
-        return torch.cat([torch.empty(0, classes), *batches])
+    def probabilities(self, stream: Iterable[Crops]) -> Floats:
+        batches = map(self._checkpoint.probabilities, self.embeddings(stream))
+        return torch.cat([torch.empty(0, len(self._checkpoint.classes)), *batches]).double().numpy()
 
     def _batches(self, stream: Iterable[Crops]) -> Iterator[Crops]:
         waiting: list[Crops] = []

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from ..spec.errors import UserError
 
@@ -33,6 +34,16 @@ def staged(destination: Path) -> Iterator[Path]:
                 written.replace(target)
         except OSError as error:
             raise unwritable(destination, error.strerror) from error
+
+
+@contextmanager
+def staged_files(*destinations: str | Path | None) -> Iterator[list[Any]]:
+    """`staged` for each that is given, and None for the others."""
+    with ExitStack() as stack:
+        for each in destinations:
+            if each and Path(each).is_dir():
+                raise unwritable(Path(each), "it is a folder")
+        yield [stack.enter_context(staged(Path(each))) if each else None for each in destinations]
 
 
 def unwritable(destination: Path, reason: object) -> UserError:

@@ -13,12 +13,13 @@ import torch
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_CORES = torch.get_num_threads()
 # More would fight over the interpreter lock, and each holds a batch in memory.
-_MAX_WORKERS = 4
+WORKERS = min(_CORES, 4)
 
 
 def ordered_map(
-    work: Callable[[Item], Result], items: Iterable[Item], workers: int
+    work: Callable[[Item], Result], items: Iterable[Item], workers: int = WORKERS
 ) -> Generator[Result]:
     """Like `map`, but in threads, which run only a little ahead of the reader."""
     pending: deque[Future[Result]] = deque()
@@ -35,15 +36,14 @@ def ordered_map(
 
 
 @contextmanager
-def shared_cores() -> Iterator[int]:
-    """Shares torch's cores out among workers, and gives their number.
+def shared_cores() -> Iterator[None]:
+    """Shares torch's cores out among the workers.
 
     Small networks run faster as several batches side by side than as one batch on all cores.
     """
-    cores = torch.get_num_threads()
-    workers = min(cores, _MAX_WORKERS)
-    torch.set_num_threads(-(-cores // workers))
+    before = torch.get_num_threads()
+    torch.set_num_threads(-(-_CORES // WORKERS))
     try:
-        yield workers
+        yield
     finally:
-        torch.set_num_threads(cores)
+        torch.set_num_threads(before)

@@ -20,7 +20,7 @@ from .devices import CPU, upload
 from .footprints import LONGEST_FOOTPRINT_M, Footprints, Indices
 from .imagery import Imagery, RasterSource
 from .outlines import rasterise
-from .parallel import ordered_map
+from .parallel import ordered_map, shared_cores
 from .patch import Patch
 from .progress import Progress
 from .windows import Affines, Floats, Geometries, crop_windows
@@ -59,11 +59,11 @@ class Scene:
         self.status = np.full(len(footprints), Status.OUTSIDE.value, dtype=object)
         self.status[~footprints.is_usable] = Status.BAD_GEOMETRY.value
 
-    def cuts(self, workers: int, progress: Progress, activity: str) -> Generator[Cut]:
+    def cuts(self, progress: Progress, activity: str) -> Generator[Cut]:
         """Cuts every block, a little ahead of the reader. Refuses a scene with nothing to see."""
         blocks = self.blocks()
         advance = progress.counter(activity, sum(map(len, blocks)))
-        with closing(ordered_map(self.cut, blocks, workers)) as cuts:
+        with shared_cores(), closing(ordered_map(self.cut, blocks)) as cuts:
             for block, cut in zip(blocks, cuts):
                 yield cut
                 advance(len(block))

@@ -99,5 +99,10 @@ def _build(description: dict[str, Any], weights: dict[str, Tensor]) -> Checkpoin
 
 
 def is_backbone(name: str) -> bool:
-    """Whether timm itself defines it. A prefix such as "hf-hub:" would start a download."""
-    return ":" not in name and timm.is_model(name)
+    """Whether timm defines it, with weights. A prefix such as "hf-hub:" would start a download."""
+    if ":" in name or not timm.is_model(name):
+        return False
+    try:
+        return bool(timm.get_pretrained_cfg(name).has_weights)
+    except RuntimeError:  # an unknown tag
+        return False

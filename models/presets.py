@@ -2,12 +2,90 @@
 
 from __future__ import annotations
 
-from .settings import Architecture, CropRule, Recipe, Schedule
+from dataclasses import replace
 
-_WITH_CONTEXT = CropRule(size_px=96, scale=1.2, margin_m=10, min_m=32)
+from .settings import Architecture, Augmentation, CropRule, Recipe, Schedule
+
+_GEOMETRIC = Augmentation(zoom=0, colour=0, blur=0, hide_outline=0)
+AUGMENTATIONS = {
+    "none": replace(_GEOMETRIC, turn=False, rotate=False, shift=0),
+    "geometric": _GEOMETRIC,
+    "standard": Augmentation(),
+    "strong": Augmentation(zoom=0.25, colour=2.2, blur=0.5),
+}
+
+# Floods and debris show around a building, not on its roof.
+_WITH_CONTEXT = CropRule(size_px=112, scale=1.2, margin_m=18, min_m=48)
+_LUDIAN_WINDOW = CropRule(size_px=88, scale=0, min_m=17.6)
+
 _MOBILENET = "mobilenetv3_large_100.ra_in1k"
+_CONVNEXT = "convnext_tiny.fb_in22k_ft_in1k"
+_DINO = "vit_small_patch14_dinov2.lvd142m"
+
+
+def _distilled(
+    rule: CropRule,
+    student: Architecture,
+    augmentation: Augmentation,
+    teacher_epochs: int,
+    epochs: int,
+) -> Recipe:
+    """A small network learns from two large ones of different kinds, which err differently."""
+    teaching = Schedule(teacher_epochs, 128, 1e-3, patience=0, augmentation=augmentation)
+    teacher = replace(student, date_width=256, hidden=(256,))
+    return Recipe(
+        rule,
+        student,
+        Schedule(epochs, 256, 2.5e-3, patience=0, augmentation=replace(augmentation, mixup=0.5)),
+        teachers=(
+            (
+                replace(teacher, backbone=_CONVNEXT, input_px=192),
+                replace(teaching, backbone_rate=0.15, drop_path=0.15),
+            ),
+            (
+                replace(teacher, backbone=_DINO, input_px=168),
+                replace(teaching, backbone_rate=0.04, drop_path=0.1),
+            ),
+        ),
+    )
+
+
+_POST_ONLY = Architecture(_MOBILENET, pre="unused", outline=False, date_width=0, hidden=())
+_AS_PAPERS = Schedule(100, 32, 1e-4, weight_decay=0, patience=10, augmentation=_GEOMETRIC)
 
 RECIPES = {
-    "compact": Recipe(_WITH_CONTEXT, Architecture(_MOBILENET), Schedule()),
-    "satellite": Recipe(_WITH_CONTEXT, Architecture(_MOBILENET), Schedule()),
+    "compact": Recipe(_WITH_CONTEXT, Architecture(_MOBILENET), Schedule(epochs=12, patience=6)),
+    "valentijn": Recipe(
+        CropRule(size_px=299, scale=1.2, shape="box"),
+        Architecture(
+            "inception_v3.tv_in1k",
+            pre="separate",
+            needs_pre=True,
+            outline=False,
+            hidden=(512, 512),
+            batch_norm=True,
+            dropout=0.5,
+        ),
+        replace(_AS_PAPERS, learning_rate=1e-3),
+    ),
+    "yang": Recipe(
+        CropRule(size_px=100, scale=1.4, shape="rectangle"),
+        replace(_POST_ONLY, backbone="densenet121.tv_in1k", hidden=(1024, 256), dropout=0.5),
+        replace(_AS_PAPERS, imbalance="downsample"),
+    ),
+    "lin": Recipe(
+        _LUDIAN_WINDOW,
+        replace(_POST_ONLY, backbone="vgg16.tv_in1k", hidden=(512,), dropout=0.5, head="ordinal"),
+        _AS_PAPERS,
+    ),
+    "satellite": _distilled(
+        _WITH_CONTEXT, Architecture(_MOBILENET), Augmentation(colour=1.3), 6, 42
+    ),
+    "earthquake-aerial": _distilled(
+        _LUDIAN_WINDOW,
+        replace(_POST_ONLY, input_px=128, head="ordinal"),
+        AUGMENTATIONS["strong"],
+        12,
+        50,
+    ),
 }

@@ -32,8 +32,8 @@ class Architecture:
     pre: Literal["shared", "separate", "unused"] = "shared"  # the pre image's backbone
     needs_pre: bool = False  # it never learned to do without
     outline: bool = True  # the footprint is a fourth input channel, and a pooling mask
-    date_width: int = 256  # each date's features are reduced to this; 0 leaves them as they are
-    hidden: tuple[int, ...] = (256,)
+    date_width: int = 512  # each date's features are reduced to this; 0 leaves them as they are
+    hidden: tuple[int, ...] = (512,)
     batch_norm: bool = False
     dropout: float = 0.2
     head: Literal["softmax", "ordinal"] = "softmax"
@@ -43,9 +43,10 @@ class Architecture:
 
 @dataclass(frozen=True)
 class Augmentation:
-    """Flips and quarter turns are always used. A strength of 0 turns its change off."""
+    """Random changes to the training crops. A strength of 0 turns its change off."""
 
-    rotate: bool = True
+    turn: bool = True  # flips and quarter turns
+    rotate: bool = True  # by any angle
     zoom: float = 0.15  # the largest change of scale, as a natural logarithm
     shift: float = 0.05  # of each date on its own, as a share of the crop
     colour: float = 1.0
@@ -59,13 +60,12 @@ class Schedule:
     epochs: int = 20
     batch_size: int = 64
     learning_rate: float = 1e-3
+    backbone_rate: float = 1.0  # the pretrained layers' share of the learning rate; 0 freezes them
     weight_decay: float = 0.05
     drop_path: float = 0.0
     patience: int = 8  # epochs without a better validation loss before stopping; 0 never stops
-    frozen: bool = False  # the backbone stays as it is
     imbalance: Literal["none", "resample", "downsample", "cost"] = "none"
-    event_balance: float = 0.0
-    intact_pre: float = 0.0  # the weight of pre-event crops as examples of no damage
+    intact_pre: float = 0.2  # the weight of pre-event crops as examples of no damage
     teacher_share: float = 0.8  # of the target, where there are teachers; the label has the rest
     augmentation: Augmentation = Augmentation()
 
@@ -75,4 +75,5 @@ class Recipe:
     crop_rule: CropRule
     architecture: Architecture
     schedule: Schedule
-    teachers: tuple[Recipe, ...] = ()  # trained first; the model then learns their probabilities
+    # Larger networks that are trained first. The model then learns their probabilities.
+    teachers: tuple[tuple[Architecture, Schedule], ...] = ()

@@ -12,6 +12,7 @@ GRADE_LABELS = ("No damage", "Minor damage", "Major damage", "Destroyed")
 
 Classes = tuple[tuple[int, ...], ...]
 FOUR_CLASSES: Classes = ((0,), (1,), (2,), (3,))
+GROUPINGS = ("0,1,2,3", "0-1,2,3", "0,1-2,3", "0,1,2-3", "0,1-3", "0-1,2-3", "0-2,3")
 
 _SPELLINGS = (
     ("0", "d0", "none", "nodamage", "undamaged", "intact"),
@@ -21,6 +22,15 @@ _SPELLINGS = (
 )
 _GRADE_OF = {word: grade for grade, words in enumerate(_SPELLINGS) for word in words}
 _NO_GRADE = ("", "nan", "null", "unclassified")
+
+
+def parse_classes(grouping: str) -> Classes:
+    """The classes that one of GROUPINGS stands for."""
+    return tuple(tuple(range(int(part[0]), int(part[-1]) + 1)) for part in grouping.split(","))
+
+
+def class_of_grade(classes: Classes) -> list[int]:
+    return [index for index, grades in enumerate(classes) for _ in grades]
 
 
 def class_label(grades: Sequence[int]) -> str:

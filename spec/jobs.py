@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
+from .grades import GROUPINGS
 from .parameters import Job, Kind, Parameter
 
-BUNDLED_MODELS = ("satellite",)
-PRESETS = ("compact", "satellite", "satellite-teacher")
+BUNDLED_MODELS = ("satellite", "earthquake-aerial")
+PRESETS = ("compact", "valentijn", "yang", "lin", *BUNDLED_MODELS)
+AS_PRESET = "preset"
 
 POST = Parameter(
     "POST",
@@ -49,8 +52,74 @@ DATA = Parameter(
     "DATA",
     Kind.DATA,
     "Labelled data",
-    "A crop set, a folder with a subfolder for each grade, or an xBD folder (images, labels), "
-    "with or without train, val and test folders above them.",
+    "One or more folders: a crop set, a folder with a subfolder for each grade, or an xBD folder "
+    "(images, labels), with or without train, val and test folders above them.",
+    optional=True,
+)
+LABELS = Parameter(
+    "LABELS",
+    Kind.FEATURES,
+    "Labels",
+    "Points or polygons with known grades, matched to the buildings by place. Leave it empty if "
+    "the buildings' own layer holds the grades.",
+    optional=True,
+)
+LABEL_FIELD = Parameter(
+    "LABEL_FIELD",
+    Kind.FIELD,
+    "Label field",
+    "The field with the known grade: 0 to 3, or none, minor, major, destroyed.",
+    optional=True,
+    parents=("LABELS", "FOOTPRINTS"),
+)
+LABELLED_DATA = (
+    DATA,
+    replace(POST, optional=True, help="With footprints and labels, instead of DATA or beside it."),
+    PRE,
+    replace(FOOTPRINTS, optional=True),
+    LABELS,
+    LABEL_FIELD,
+)
+CHECKPOINT = Parameter(
+    "OUTPUT", Kind.OUTPUT_FILE, "New model", "The checkpoint.", extension="safetensors"
+)
+REPORT = Parameter(
+    "REPORT",
+    Kind.OUTPUT_FILE,
+    "Report",
+    "One self-contained page.",
+    optional=True,
+    extension="html",
+)
+
+
+def _advanced(name: str, kind: Kind, label: str, text: str, **rest: Any) -> Parameter:
+    return Parameter(name, kind, label, text, optional="default" not in rest, advanced=True, **rest)
+
+
+def _preset_choice(name: str, label: str, text: str, *choices: str) -> Parameter:
+    return _advanced(
+        name, Kind.CHOICE, label, text, default=AS_PRESET, choices=(AS_PRESET, *choices)
+    )
+
+
+EPOCHS = _advanced("EPOCHS", Kind.INTEGER, "Epochs", "The most passes over the data.", minimum=1)
+CROP_SIZE = _advanced(
+    "CROP_SIZE",
+    Kind.NUMBER,
+    "Width of the pictures (m)",
+    "For class folders: the ground that each picture shows, so that the model cuts the same from "
+    "imagery.",
+    minimum=1,
+)
+CREDIT = _advanced(
+    "CREDIT",
+    Kind.TEXT,
+    "Credit and licence",
+    "Who made the labelled data, and its licence. It is stored in the model.",
+)
+SEED = _advanced(
+    "SEED", Kind.INTEGER, "Random seed", "The same seed repeats a run.", default=0, minimum=0
 )
 
 ASSESS = Job(
@@ -82,22 +151,8 @@ CROPS = Job(
         POST,
         PRE,
         FOOTPRINTS,
-        Parameter(
-            "LABELS",
-            Kind.FEATURES,
-            "Labels",
-            "Points or polygons with known grades, matched to the footprints by place. Leave "
-            "it empty if the footprints hold the grades themselves.",
-            optional=True,
-        ),
-        Parameter(
-            "LABEL_FIELD",
-            Kind.FIELD,
-            "Label field",
-            "The field with the grade: 0 to 3, or none, minor, major, destroyed.",
-            optional=True,
-            parents=("LABELS", "FOOTPRINTS"),
-        ),
+        LABELS,
+        LABEL_FIELD,
         replace(MODEL, help="The model whose crop rule is used. " + MODEL.help, advanced=True),
         Parameter("OUTPUT", Kind.OUTPUT_FOLDER, "Crop set", "A new or empty folder."),
     ),
@@ -106,29 +161,63 @@ CROPS = Job(
 TRAIN = Job(
     "train",
     "Train a model",
-    "Trains a damage model on labelled buildings.\n\n"
-    "The network starts from a pretrained backbone, which is downloaded once.",
+    "Trains a new damage model on labelled buildings.\n\n"
+    "Give folders of labelled data, or imagery with labelled footprints. It takes thousands of "
+    "labels; with fewer, adapt a model instead. Buildings without a split are split by place, so "
+    "that neighbours never stand on both sides.\n\n"
+    "The network starts from a pretrained backbone, which is downloaded once. A run that was "
+    "stopped goes on from its last epoch when you start it again with the same parameters.",
     (
-        DATA,
+        *LABELLED_DATA,
         Parameter(
             "PRESET",
             Kind.CHOICE,
             "Preset",
-            "The network and how it is trained.",
+            "The network and how it is trained. compact suits a laptop. The others need a GPU: "
+            "three papers' networks, and the recipes of the bundled models.",
             default="compact",
             choices=PRESETS,
         ),
-        Parameter(
-            "EPOCHS",
-            Kind.INTEGER,
-            "Epochs",
-            "Passes over the data. Empty takes the preset's.",
-            optional=True,
-            advanced=True,
-            minimum=1,
+        _advanced(
+            "CLASSES",
+            Kind.CHOICE,
+            "Classes",
+            "How the grades 0 to 3 are grouped: 0,1-3 tells undamaged from damaged.",
+            default=GROUPINGS[0],
+            choices=GROUPINGS,
         ),
+        _advanced("BACKBONE", Kind.TEXT, "Backbone", "A timm name, such as resnet50.a1_in1k."),
+        _preset_choice("TUNING", "Backbone's weights", "Whether they learn.", "tuned", "frozen"),
+        _preset_choice("HEAD", "Head", "ordinal knows the grades' order.", "softmax", "ordinal"),
+        _preset_choice(
+            "IMBALANCE",
+            "Uneven classes",
+            "Draw each class equally often, cut each to the rarest, or weight the loss.",
+            *("none", "resample", "downsample", "cost"),
+        ),
+        _preset_choice(
+            "AUGMENTATION",
+            "Augmentation",
+            "Random changes to the crops. strong suits a model for other sensors.",
+            *("none", "geometric", "standard", "strong"),
+        ),
+        EPOCHS,
+        _advanced(
+            "PATIENCE",
+            Kind.INTEGER,
+            "Patience",
+            "Stop after this many epochs without a better validation loss, and keep the best. "
+            "0 runs all and keeps the last.",
+            minimum=0,
+        ),
+        _advanced("BATCH_SIZE", Kind.INTEGER, "Batch size", "Buildings in a step.", minimum=2),
+        _advanced("LEARNING_RATE", Kind.NUMBER, "Learning rate", "At its peak.", minimum=1e-8),
+        CROP_SIZE,
+        CREDIT,
+        SEED,
         DEVICE,
-        Parameter("OUTPUT", Kind.OUTPUT_FILE, "Model", "The checkpoint.", extension="safetensors"),
+        CHECKPOINT,
+        replace(REPORT, help="A page with the loss curves and the figures."),
     ),
 )
 

@@ -17,7 +17,7 @@ from PIL import Image
 from ...models.settings import CropRule
 from ...spec.errors import UserError
 from ...spec.grades import parse_grade
-from ..parallel import ordered_map, shared_cores
+from ..parallel import ordered_map
 from ..progress import Progress
 from ..scene import Cut, Scene
 from .examples import Example
@@ -52,11 +52,12 @@ def write_crop_set(
         return entries
 
     entries: dict[int, tuple[str, str, str]] = {}
-    with shared_cores() as workers:
-        cuts = scene.cuts(workers, progress, "Cutting crops")
-        with closing(ordered_map(save, cuts, workers)) as saved:
-            for each in saved:
-                entries |= each
+    with (
+        closing(scene.cuts(progress, "Cutting crops")) as cuts,
+        closing(ordered_map(save, cuts)) as saved,
+    ):
+        for each in saved:
+            entries |= each
     areas = scene.footprints.areas_m2()
     with (folder / MANIFEST).open("w", encoding="utf-8", newline="") as file:
         manifest = csv.writer(file)

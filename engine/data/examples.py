@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
 from typing import Protocol
@@ -12,8 +13,10 @@ import numpy as np
 
 from ...models.crops import Crops
 from ...models.settings import CropRule
+from ...spec.errors import UserError
 from ..footprints import Indices
-from ..parallel import ordered_map
+from ..parallel import ordered_map, shared_cores
+from ..progress import Progress
 
 _PIXELS_PER_TASK = 3_000_000
 
@@ -23,6 +26,11 @@ class Source(Protocol):
 
     crop_rule: CropRule | None  # the rule that they were cut with already, if that is known
     pixel_m: float | None  # the ground resolution, if it is known
+
+    @property
+    def is_placed(self) -> bool:
+        """Whether its buildings have known outlines on the ground."""
+        ...
 
     def cut(self, keys: Indices, rule: CropRule) -> list[tuple[Indices, Crops]]:
         """The crops of those that can be seen, each batch with its positions in `keys`."""
@@ -43,7 +51,7 @@ class Example:
 
 
 def cut_examples(
-    examples: Sequence[Example], rule: CropRule, workers: int
+    examples: Sequence[Example], rule: CropRule, needs_pre: bool, progress: Progress, activity: str
 ) -> Generator[tuple[Indices, Crops]]:
     """The crops of those that can be seen, each batch with its positions in `examples`."""
     by_source: dict[Source, list[int]] = defaultdict(list)
@@ -59,6 +67,20 @@ def cut_examples(
     def cut(positions: Indices) -> list[tuple[Indices, Crops]]:
         keys = np.array([examples[position].key for position in positions])
         batches = examples[positions[0]].source.cut(keys, rule)
+        if needs_pre:
+            batches = [(rows[each.has_pre.numpy()], each[each.has_pre]) for rows, each in batches]
         return [(positions[rows], crops) for rows, crops in batches]
 
-    yield from chain.from_iterable(ordered_map(cut, tasks, workers))
+    advance, unseen = progress.counter(activity, len(examples)), len(examples)
+    with shared_cores(), closing(ordered_map(cut, tasks)) as results:
+        for positions, crops in chain.from_iterable(results):
+            yield positions, crops
+            advance(len(positions))
+            unseen -= len(positions)
+    if unseen == len(examples):
+        raise UserError(
+            "The imagery shows none of the labelled buildings. Check that the layers are of the "
+            "same place, and have the right CRS."
+        )
+    if unseen:
+        progress.warn(f"{unseen:,} labelled buildings cannot be seen, and are left out.")

@@ -35,6 +35,10 @@ class PictureSource:
         self.entries.append((post, pre, outline))
         return len(self.entries) - 1
 
+    @property
+    def is_placed(self) -> bool:
+        return self.crop_rule is not None
+
     def cut(self, keys: Indices, rule: CropRule) -> list[tuple[Indices, Crops]]:
         post, pre, outlines = zip(*(self.entries[key] for key in keys))
         shapes = shapely.from_wkt([outline or None for outline in outlines], on_invalid="ignore")

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from ...models.crops import Crops
 from ...models.settings import CropRule
 from ..footprints import Footprints, Indices
 from ..imagery import RasterSource
 from ..scene import open_scene
+from .examples import Example
+from .places import place_names
 
 
 @dataclass(eq=False)
@@ -19,8 +23,34 @@ class SceneSource:
     pixel_m: float | None = None
     crop_rule: CropRule | None = None
 
+    @property
+    def is_placed(self) -> bool:
+        return True
+
     def cut(self, keys: Indices, rule: CropRule) -> list[tuple[Indices, Crops]]:
         chosen = Footprints(self.footprints.wkb[keys], self.footprints.crs, self.footprints.title)
         with open_scene(self.post, self.pre, chosen, rule) as scene:
             self.pixel_m = scene.post.pixel_m
             return [(cut.indices, cut.crops) for cut in map(scene.cut, scene.blocks())]
+
+
+def scene_examples(source: SceneSource, grades: Sequence[int | None]) -> list[Example]:
+    """The labelled buildings that have an outline, in the order of their places."""
+    footprints, event = source.footprints, Path(source.post.title).stem
+    places, areas = place_names(footprints.lon_lat), footprints.areas_m2()
+    examples = [
+        Example(
+            source,
+            key,
+            f"{footprints.title}/{key + 1}",
+            grade,
+            event,
+            None,
+            places[key],
+            bool(source.pre),
+            {"area_m2": float(areas[key])},
+        )
+        for key, (grade, usable) in enumerate(zip(grades, footprints.is_usable))
+        if grade is not None and usable
+    ]
+    return sorted(examples, key=lambda example: example.place)

@@ -13,9 +13,8 @@ import numpy as np
 import torch
 
 from ...models.crops import Crops
-from ...models.settings import CropRule
+from ...models.settings import Architecture, CropRule
 from ..footprints import Indices
-from ..parallel import shared_cores
 from ..progress import Progress
 from .examples import Example, cut_examples
 
@@ -53,16 +52,18 @@ class CropStore:
 
 @contextmanager
 def stored_crops(
-    examples: Sequence[Example], rule: CropRule, with_pre: bool, folder: Path, progress: Progress
+    examples: Sequence[Example],
+    rule: CropRule,
+    architecture: Architecture,
+    folder: Path,
+    progress: Progress,
 ) -> Iterator[CropStore]:
     """Cuts those that can be seen into a nameless file, which not even a kill leaves behind."""
+    with_pre = architecture.pre != "unused" and any(each.has_pre for each in examples)
     with tempfile.TemporaryFile(dir=folder) as file:
         store = CropStore(file, rule.size_px, with_pre)
-        advance = progress.counter("Cutting crops", len(examples))
-        with shared_cores() as workers, closing(cut_examples(examples, rule, workers)) as batches:
+        cutting = cut_examples(examples, rule, architecture.needs_pre, progress, "Cutting crops")
+        with closing(cutting) as batches:
             for positions, crops in batches:
                 store.append([examples[position] for position in positions], crops)
-                advance(len(positions))
-        if unseen := len(examples) - len(store.examples):
-            progress.warn(f"{unseen:,} labelled buildings cannot be seen, and are left out.")
         yield store

@@ -46,11 +46,12 @@ def _uniform(like: Tensor, low: float, high: float, channels: int = 1) -> Tensor
 
 def _turns(count: int, settings: Augmentation, device: torch.device) -> Tensor:
     quarter, fraction, zoom, mirror, resampled = torch.rand(5, count, device=device)
+    quarter, mirror = quarter * settings.turn, mirror * settings.turn
     # Half keep their pixels as they are: resampling blurs, and crops at inference are sharp.
     resampled = resampled.round()
     angle = ((4 * quarter).floor() + fraction * resampled * settings.rotate) * math.pi / 2
     scale = ((2 * zoom - 1) * settings.zoom * resampled).exp()
-    cos, sin, sign = angle.cos() * scale, angle.sin() * scale, 2 * mirror.round() - 1
+    cos, sin, sign = angle.cos() * scale, angle.sin() * scale, 1 - 2 * mirror.round()
     return torch.stack([cos * sign, -sin, sin * sign, cos], dim=1).view(-1, 2, 2)
 
 

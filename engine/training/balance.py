@@ -29,16 +29,6 @@ def class_weights(labels: Indices, imbalance: str) -> Floats:
     return np.asarray(weights / weights.mean())
 
 
-def event_weights(labels: Indices, events: NDArray[np.str_], strength: float) -> Floats:
-    """Favours the grades that are rare in their event, so that the event gives less away."""
-    event = np.unique(events, return_inverse=True)[1]
-    _, group, counts = np.unique(
-        event * (labels.max() + 1) + labels, return_inverse=True, return_counts=True
-    )
-    weights = (counts[group] + 0.02 * np.bincount(event)[event]) ** -strength
-    return np.asarray(weights / weights.mean())
-
-
 def pair_weights(labels: Indices, has_pre: NDArray[np.bool_]) -> Floats:
     """Gives the examples with a pre image the same mix of classes as all of them.
 

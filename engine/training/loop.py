@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -41,6 +42,7 @@ class Lesson:
     labels: Indices
     train: Indices
     val: Indices
+    targets: Tensor | None = None  # every row's class probabilities, where the class is not all
 
 
 @dataclass(frozen=True)
@@ -62,10 +64,10 @@ class Trainer:
         self._network, self._lesson, self._schedule = network, lesson, schedule
         self._device, self._seed = device, seed
         self._labels = lesson.labels[lesson.train]
+        certain = functional.one_hot(torch.from_numpy(lesson.labels), network.class_count).float()
+        self._targets = certain if lesson.targets is None else lesson.targets
         has_pre = np.array(lesson.store.has_pre)[lesson.train]
-        events = np.array([lesson.store.examples[row].event for row in lesson.train])
         weights = balance.class_weights(self._labels, schedule.imbalance)
-        weights *= balance.event_weights(self._labels, events, schedule.event_balance)
         paired = weights * balance.pair_weights(self._labels, has_pre)
         self._weights = torch.tensor(np.stack([weights, paired], axis=1), dtype=torch.float32)
         with_pre = network.uses_pre and bool(has_pre.any())
@@ -112,16 +114,18 @@ class Trainer:
         )
 
     def _optimiser(self) -> torch.optim.Optimizer:
-        for encoder in self._network.encoders:
-            encoder.backbone.requires_grad_(not self._schedule.frozen)
-        learned = [each for each in self._network.parameters() if each.requires_grad]
-        groups = [
-            {"params": [each for each in learned if each.ndim > 1]},
-            {"params": [each for each in learned if each.ndim <= 1], "weight_decay": 0.0},
-        ]
-        fused = self._device.type == "cuda"
+        schedule, groups = self._schedule, defaultdict(list)
+        for name, weights in self._network.named_parameters():
+            share = schedule.backbone_rate if ".backbone." in name else 1.0
+            weights.requires_grad_(share > 0)
+            if share:
+                groups[share, schedule.weight_decay if weights.ndim > 1 else 0.0].append(weights)
         return torch.optim.AdamW(
-            groups, weight_decay=self._schedule.weight_decay, fused=fused, foreach=not fused
+            [
+                {"params": members, "peak": share * schedule.learning_rate, "weight_decay": decay}
+                for (share, decay), members in groups.items()
+            ],
+            fused=self._device.type == "cuda",
         )
 
     def _plan(self, epoch: int) -> list[Indices]:
@@ -133,9 +137,8 @@ class Trainer:
         return list(np.resize(order, (math.ceil(len(order) / size), size)))
 
     def _load(self, positions: Indices) -> tuple[Crops, Tensor, Tensor]:
-        crops = self._lesson.store.take(self._lesson.train[positions])
-        labels = torch.from_numpy(self._labels[positions])
-        targets = functional.one_hot(labels, self._network.class_count).float()
+        rows = self._lesson.train[positions]
+        crops, targets = self._lesson.store.take(rows), self._targets[rows]
         return (
             crops.map(lambda tensor: upload(tensor, self._device)),
             upload(targets, self._device),
@@ -148,7 +151,7 @@ class Trainer:
         torch.manual_seed(self._seed * 10_007 + epoch)
         self._network.train()
         for encoder in self._network.encoders:
-            encoder.backbone.train(not self._schedule.frozen)
+            encoder.backbone.train(self._schedule.backbone_rate > 0)
         plan, total = self._plan(epoch), torch.zeros((), device=self._device)
         began, working = time.perf_counter(), 0.0
         with closing(ordered_map(self._load, plan, workers=2)) as batches:
@@ -157,7 +160,7 @@ class Trainer:
                 done = (epoch + (step + 0.5) / len(plan)) / self._schedule.epochs
                 rate = min(done / _WARM_UP, 1) * (1 + math.cos(math.pi * done)) / 2
                 for group in optimiser.param_groups:
-                    group["lr"] = self._schedule.learning_rate * rate
+                    group["lr"] = group["peak"] * rate
                 total += self._step(optimiser, *batch)
                 working += time.perf_counter() - step_began
                 advance(1)

@@ -44,7 +44,9 @@ class Objective:
                     (self._views(each.network, crops) / each.temperature).softmax(dim=-1)
                     for each in self.teachers
                 ]
-            wanted = wanted.lerp(torch.stack(opinions).mean(dim=0), self.teacher_share)
+            opinion = torch.stack(opinions).mean(dim=0)
+            opinion[0] = opinion[:2].mean(dim=0)  # a pair also knows all that its post crop does
+            wanted = wanted.lerp(opinion, self.teacher_share)
         return -((wanted * outputs).sum(dim=-1) * shares).sum() / shares.sum().clamp(min=1e-6)
 
     def _views(self, network: DamageNetwork, crops: Crops) -> Tensor:

@@ -59,6 +59,7 @@ class TrainingState:
             for name, tensor in members.items()
         }
         history = json.dumps([asdict(epoch) for epoch in self.history])
+        self._path.parent.mkdir(exist_ok=True)
         with staged(self._path) as path:
             safetensors.torch.save_file(tensors, path, {"history": history})
         self._next_save = began + _WORK_PER_SAVE * (time.monotonic() - began)

@@ -1,0 +1,1 @@
+"""Measurements of speed and accuracy on real data. None of it ships."""

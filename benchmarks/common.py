@@ -1,0 +1,54 @@
+"""What the benchmarks share: where the data is, and how a job is run and timed."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+AFTERMATH = (sys.executable, "-m", "aftermath.engine")
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    options = argparse.ArgumentParser(description=description)
+    options.add_argument(
+        "--data",
+        type=Path,
+        default=Path(__file__).resolve().parents[2] / "shared" / "data",
+        help="the folder that holds xbd, ludian, yushu and scenes",
+    )
+    options.add_argument("--device", default="cpu")
+    return options
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    peak_gib: float
+
+
+def timed(command: Sequence[object]) -> Timing:
+    """Runs a whole command. Its output is shown only if it fails."""
+    began = time.perf_counter()
+    with subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    ) as process:
+        assert process.stdout
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(output.decode(errors="replace"))
+    return Timing(time.perf_counter() - began, usage.ru_maxrss / 2**20)
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """In Markdown, ready for the docs."""
+    for row in (header, ["---"] * len(header), *rows):
+        cells = (f"{cell:.3f}" if isinstance(cell, float) else str(cell or "") for cell in row)
+        print(f"| {' | '.join(cells)} |")
+    print(flush=True)

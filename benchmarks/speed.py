@@ -1,0 +1,101 @@
+"""Times the whole `assess` command against the forward pass of Valentijn et al.'s network."""
+
+from __future__ import annotations
+
+import multiprocessing
+import shutil
+import statistics
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from .common import AFTERMATH, parser, print_table, timed
+from .mosaic import mosaic
+
+_BATCH, _INPUT_PX, _TIMED_BATCHES = 32, 299, 5
+
+
+def baseline_rate(device_name: str, channels_last: bool) -> float:
+    """Buildings a second for two Inception-v3 in plain PyTorch: float32, eager, all cores."""
+    import timm
+    import torch
+
+    layout = torch.channels_last if channels_last else torch.contiguous_format
+    device = torch.device(device_name)
+    networks = [
+        timm.create_model("inception_v3", num_classes=512).eval().to(device, memory_format=layout)  # type: ignore[call-overload]
+        for _ in ("pre", "post")
+    ]
+    images = torch.rand(_BATCH, 3, _INPUT_PX, _INPUT_PX).to(device, memory_format=layout)
+    seconds = []
+    with torch.inference_mode():
+        for _ in range(1 + _TIMED_BATCHES):
+            began = time.perf_counter()
+            torch.cat([network(images) for network in networks]).cpu()
+            seconds.append(time.perf_counter() - began)
+    return _BATCH / statistics.median(seconds[1:])
+
+
+def main() -> None:
+    options = parser(__doc__)
+    options.add_argument("--buildings", type=int, default=50_000)
+    options.add_argument("--model", default="satellite")
+    options.add_argument(
+        "--folder", type=Path, default=Path(".build/mosaics"), help="for the mosaic"
+    )
+    given = options.parse_args()
+
+    # In a process of their own: a command's peak memory would otherwise count this one's.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        folder = given.folder.absolute() / str(given.buildings)
+        made = pool.submit(mosaic, given.data / "xbd" / "test", given.buildings, folder).result()
+        plain, channels_last = pool.map(baseline_rate, [given.device] * 2, [False, True])
+    rows: list[list[object]] = [
+        [f"Two Inception-v3, {layout}", "", f"{rate:,.1f}", f"{rate / plain:.1f}", ""]
+        for layout, rate in (("default layout", plain), ("channels-last", channels_last))
+    ]
+    with tempfile.TemporaryDirectory() as scratch:
+        values = {
+            "PRE": made.pre,
+            "POST": made.post,
+            "FOOTPRINTS": made.footprints,
+            "MODEL": given.model,
+            "DEVICE": given.device,
+        }
+        commands = {
+            "aftermath assess": [
+                *AFTERMATH,
+                "assess",
+                *(f"--{name.lower()}={value}" for name, value in values.items()),
+                f"--output={scratch}/command.gpkg",
+            ]
+        }
+        if shutil.which("qgis_process"):
+            profile = ["env", f"QGIS_CUSTOM_CONFIG_PATH={scratch}/profile", "qgis_process"]
+            timed([*profile, "plugins", "enable", "aftermath"])
+            commands["qgis_process run aftermath:assess"] = [
+                *profile,
+                "run",
+                "aftermath:assess",
+                *(f"--{name}={value}" for name, value in values.items()),
+                f"--OUTPUT={scratch}/qgis.gpkg",
+            ]
+        for name, command in commands.items():
+            timing = timed(command)
+            rate = given.buildings / timing.seconds
+            rows.append(
+                [
+                    f"`{name}`",
+                    f"{timing.seconds:.1f}",
+                    f"{rate:,.0f}",
+                    f"{rate / plain:.1f}",
+                    f"{timing.peak_gib:.2f}",
+                ]
+            )
+    print(f"{given.buildings:,} buildings on {given.device}\n")
+    print_table(["", "seconds", "buildings/s", "times the paper", "peak GiB"], rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,42 @@
+"""Finds the labelled buildings in a folder, whichever layout it has."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from ...spec.errors import UserError
+from .crop_set import is_crop_set, read_crop_set
+from .examples import Example
+from .pictures import read_class_folders, subfolders
+from .splits import SPLIT_NAMES
+from .xbd import is_xbd, read_xbd
+
+
+def read_folders(names: Iterable[str]) -> list[Example]:
+    examples: list[Example] = []
+    for folder in dict.fromkeys(Path(name).resolve() for name in names):
+        if not folder.is_dir():
+            raise UserError(f"There is no folder '{folder}'. Check the path of the labelled data.")
+        event = (folder.parent if folder.name.casefold() in SPLIT_NAMES else folder).name
+        found = list(_read(folder, event, None))
+        if not found:
+            raise UserError(
+                f"'{folder}' holds no labelled buildings. Give a crop set that has grades, a "
+                "folder with a subfolder of pictures for each grade, or an xBD folder."
+            )
+        examples += found
+    return examples
+
+
+def _read(folder: Path, event: str, split: str | None) -> Iterator[Example]:
+    splits = [each for each in subfolders(folder) if each.name.casefold() in SPLIT_NAMES]
+    if is_crop_set(folder):
+        yield from read_crop_set(folder, event, split)
+    elif is_xbd(folder):
+        yield from read_xbd(folder, split)
+    elif splits and not split:
+        for each in splits:
+            yield from _read(each, event, SPLIT_NAMES[each.name.casefold()])
+    else:
+        yield from read_class_folders(folder, event, split)

@@ -1,0 +1,1 @@
+"""How good grades are: the metrics, and the report that shows them."""

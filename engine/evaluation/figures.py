@@ -1,0 +1,156 @@
+"""Gathers the metrics of a set of graded buildings, as the JSON file holds them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...spec.grades import GROUPINGS, Classes, class_label, class_of_grade, parse_classes
+from ..data.examples import Example
+from ..footprints import Indices
+from ..windows import Floats
+from . import metrics
+
+MOST_GROUPS = 30
+_NUMBER_BINS = 5
+
+Figures = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Graded:
+    """Buildings with a known and a predicted class."""
+
+    classes: Classes
+    truth: Indices
+    predicted: Indices
+    probabilities: Floats | None
+    events: NDArray[Any]
+    places: NDArray[Any]
+
+    @staticmethod
+    def of(examples: Sequence[Example], probabilities: Floats, classes: Classes) -> Graded:
+        return Graded(
+            classes,
+            labels_of(examples, classes),
+            probabilities.argmax(axis=1),
+            probabilities,
+            np.array([each.event for each in examples]),
+            np.array([f"{each.event}/{each.place}" for each in examples]),
+        )
+
+    def __getitem__(self, rows: NDArray[Any]) -> Graded:
+        return Graded(
+            self.classes,
+            self.truth[rows],
+            self.predicted[rows],
+            None if self.probabilities is None else self.probabilities[rows],
+            self.events[rows],
+            self.places[rows],
+        )
+
+    @property
+    def confusion(self) -> NDArray[np.int_]:
+        return metrics.confusion_matrix(self.truth, self.predicted, len(self.classes))
+
+    def regrouped(self, classes: Classes) -> Graded:
+        """The same grades in coarser classes."""
+        coarse = np.array([class_of_grade(classes)[grades[0]] for grades in self.classes])
+        merge = np.eye(len(classes))[coarse]
+        return Graded(
+            classes,
+            coarse[self.truth],
+            coarse[self.predicted],
+            None if self.probabilities is None else self.probabilities @ merge,
+            self.events,
+            self.places,
+        )
+
+
+def labels_of(examples: Sequence[Example], classes: Classes) -> Indices:
+    return np.array(class_of_grade(classes), dtype=np.intp)[[each.grade for each in examples]]
+
+
+def headline(graded: Graded) -> Figures:
+    scores = {
+        name: _number(each) for name, each in metrics.overall_scores(graded.confusion).items()
+    }
+    event_score = metrics.event_score(
+        graded.truth, graded.predicted, graded.events, len(graded.classes)
+    )
+    return {"buildings": len(graded.truth), **scores, "event_score": event_score}
+
+
+def figures(graded: Graded) -> Figures:
+    found = _by_class(graded)
+    found["intervals"] = metrics.intervals(
+        graded.truth, graded.predicted, graded.places, len(graded.classes)
+    )
+    if graded.probabilities is not None:
+        confidence = np.take_along_axis(graded.probabilities, graded.predicted[:, None], axis=1)
+        found["calibration"] = metrics.calibration(
+            graded.truth == graded.predicted, confidence[:, 0]
+        )
+    borders = {grades[0] for grades in graded.classes}
+    found["grouped"] = {
+        grouping: _by_class(graded.regrouped(classes))
+        for grouping, classes in zip(GROUPINGS, map(parse_classes, GROUPINGS))
+        if {grades[0] for grades in classes} < borders
+    }
+    return found
+
+
+def _by_class(graded: Graded) -> Figures:
+    confusion = graded.confusion
+    scores = metrics.class_scores(confusion)
+    classes = []
+    for index, grades in enumerate(graded.classes):
+        entry = {
+            "label": class_label(grades),
+            "grades": grades,
+            "buildings": int(confusion[index].sum()),
+        }
+        entry |= {name: _number(values[index]) for name, values in scores.items()}
+        curve = None
+        if graded.probabilities is not None:
+            curve = metrics.roc(graded.truth == index, graded.probabilities[:, index])
+        classes.append({**entry, "auc": curve and curve.pop("auc"), "roc": curve})
+    return {**headline(graded), "classes": classes, "confusion": confusion.tolist()}
+
+
+def breakdown(graded: Graded, values: Sequence[object]) -> dict[str, Figures]:
+    """The headline figures for each value, or for each fifth of many different numbers."""
+    groups: dict[str, NDArray[np.bool_]] = {}
+    texts = np.array(
+        ["(empty)" if each in (None, "") else str(each) for each in values], dtype=object
+    )
+    numbers = np.array([_as_number(each) for each in texts])
+    is_number = np.isfinite(numbers)
+    if len(set(numbers[is_number])) > 2 * _NUMBER_BINS:
+        edges = np.unique(np.quantile(numbers[is_number], np.linspace(0, 1, _NUMBER_BINS + 1)))
+        bins = np.digitize(numbers, edges[1:-1])
+        for index, (low, high) in enumerate(zip(edges, edges[1:])):
+            groups[f"{low:.5g} to {high:.5g}"] = is_number & (bins == index)
+        named = ~is_number
+    else:
+        named = np.ones(len(texts), dtype=bool)
+    commonest = sorted(text for text, _ in Counter(texts[named]).most_common(MOST_GROUPS))
+    groups |= {text: texts == text for text in commonest}
+    groups["(others)"] = ~np.any(list(groups.values()), axis=0)
+    return {name: headline(graded[rows]) for name, rows in groups.items() if rows.any()}
+
+
+def _as_number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return np.nan
+
+
+def _number(value: Any) -> float | None:
+    return float(value) if np.isfinite(value) else None

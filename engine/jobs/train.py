@@ -1,0 +1,160 @@
+"""Trains a new model from a preset."""
+
+from __future__ import annotations
+
+import hashlib
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...models.checkpoint import is_backbone
+from ...models.presets import AUGMENTATIONS, RECIPES
+from ...models.settings import Recipe
+from ...spec.errors import UserError
+from ...spec.grades import class_label, parse_classes
+from ...spec.jobs import AS_PRESET
+from ..data import suitability
+from ..data.examples import Example
+from ..data.splits import TEST, TRAIN, VAL, with_validation
+from ..data.store import stored_crops
+from ..devices import pick_device
+from ..evaluation.figures import Graded, figures, headline, labels_of
+from ..inference import Predictor
+from ..outputs import staged_files
+from ..progress import Progress
+from ..training.cards import describe_data
+from ..training.loop import Lesson
+from ..training.recipes import follow_recipe
+from .inputs import Arguments, labelled_examples
+
+FEWEST_LABELS = 40
+
+
+def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
+    destination = Path(arguments["OUTPUT"])
+    with staged_files(destination, arguments["REPORT"]) as (checkpoint_path, report_path):
+        classes, seed = parse_classes(arguments["CLASSES"]), arguments["SEED"]
+        recipe, device = _chosen_recipe(arguments), pick_device(arguments["DEVICE"])
+        examples = labelled_examples(arguments, progress)
+        examples = suitability.with_needed_pre(examples, recipe.architecture, progress)
+        learnable = [each for each in examples if each.split != TEST]
+        suitability.require_labels(learnable, classes, FEWEST_LABELS)
+        recipe = _fitted_to(recipe, learnable, arguments["CROP_SIZE"], progress)
+        suitability.require_rule(examples, recipe.crop_rule)
+        examples = with_validation(examples, seed, progress)
+        resume_folder = _resume_folder(destination, (recipe, classes, seed), examples)
+
+        with stored_crops(
+            examples,
+            recipe.crop_rule,
+            recipe.architecture,
+            destination.parent,
+            progress.part(0, 0.05),
+        ) as store:
+            splits = np.array([each.split for each in store.examples])
+            rows = {split: np.flatnonzero(splits == split) for split in (TRAIN, VAL, TEST)}
+            learned = [store.examples[row] for row in rows[TRAIN]]
+            counts = suitability.require_labels(learned, classes, FEWEST_LABELS // 2)
+            if not len(rows[VAL]):
+                raise UserError(
+                    "No validation building can be seen. Check the val split's imagery."
+                )
+            for index in set(range(len(classes))) - set(counts):
+                progress.warn(
+                    f"No building is labelled '{class_label(classes[index])}', so the model will "
+                    "never give that grade. Add such labels, or group the grades with CLASSES."
+                )
+            lesson = Lesson(store, labels_of(store.examples, classes), rows[TRAIN], rows[VAL])
+            checkpoint, outcome = follow_recipe(
+                recipe, lesson, classes, device, seed, progress.part(0.05, 0.98), resume_folder
+            )
+            predictor = Predictor(checkpoint, device, progress)
+            graded = {
+                split: Graded.of(
+                    [store.examples[row] for row in rows[split]],
+                    predictor.probabilities(store.stream(rows[split])),
+                    classes,
+                )
+                for split in (VAL, TEST)
+                if len(rows[split])
+            }
+        card = {
+            "preset": arguments["PRESET"],
+            "seed": seed,
+            "data": [describe_data(learned, arguments["CREDIT"])],
+            "figures": {split: headline(each) for split, each in graded.items()},
+            "epochs": [asdict(epoch) for epoch in outcome.history],
+        }
+        replace(checkpoint, card=card).save(checkpoint_path)
+        if report_path:
+            from ..evaluation.report import write_report
+
+            write_report(
+                report_path,
+                f"Training of {destination.name}",
+                {"Preset": arguments["PRESET"], "Figures are for": "the validation split"},
+                figures(graded[VAL]),
+                epochs=outcome.history,
+            )
+    shutil.rmtree(resume_folder)
+    return {
+        "OUTPUT": arguments["OUTPUT"],
+        "REPORT": arguments["REPORT"],
+        "epochs": len(outcome.history),
+        **{f"val_{name}": value for name, value in card["figures"][VAL].items()},
+    }
+
+
+def _chosen_recipe(arguments: Arguments) -> Recipe:
+    """The preset, with the advanced parameters that are given."""
+
+    def given(*names: str) -> dict[str, Any]:
+        values = {name.lower(): arguments[name] for name in names}
+        return {name: value for name, value in values.items() if value not in (None, AS_PRESET)}
+
+    recipe = RECIPES[arguments["PRESET"]]
+    architecture = replace(recipe.architecture, **given("BACKBONE", "HEAD"))
+    if not is_backbone(architecture.backbone):
+        raise UserError(
+            f"timm has no pretrained backbone '{architecture.backbone}'. Give a name such as "
+            "resnet50.a1_in1k, or leave BACKBONE empty."
+        )
+    schedule = replace(
+        recipe.schedule, **given("IMBALANCE", "EPOCHS", "PATIENCE", "BATCH_SIZE", "LEARNING_RATE")
+    )
+    schedule = replace(
+        schedule,
+        augmentation=AUGMENTATIONS.get(arguments["AUGMENTATION"], schedule.augmentation),
+        backbone_rate=0.0 if arguments["TUNING"] == "frozen" else schedule.backbone_rate,
+    )
+    return replace(recipe, architecture=architecture, schedule=schedule)
+
+
+def _fitted_to(
+    recipe: Recipe, examples: Sequence[Example], width_m: float | None, progress: Progress
+) -> Recipe:
+    """A model must not claim an input, or a view of the ground, that it never learned from."""
+    changes: dict[str, Any] = {}
+    rule = next((each.source.crop_rule for each in examples if each.source.crop_rule), None)
+    rule = replace(rule or recipe.crop_rule, size_px=recipe.crop_rule.size_px)
+    if not rule.shows_same_ground(recipe.crop_rule):
+        progress.log("The model takes its crop rule from the crop set, not from the preset.")
+    if not any(each.has_pre for each in examples):
+        changes["pre"] = "unused"
+    if suitability.are_plain_pictures(examples):
+        changes["outline"] = False
+        rule = suitability.rule_of_pictures(rule, width_m, progress)
+    teachers = tuple((replace(each, **changes), schedule) for each, schedule in recipe.teachers)
+    return Recipe(rule, replace(recipe.architecture, **changes), recipe.schedule, teachers)
+
+
+def _resume_folder(destination: Path, settings: object, examples: Sequence[Example]) -> Path:
+    """Beside the output, and named for the run, so that no other run resumes from it."""
+    digest = hashlib.sha256(repr(settings).encode())
+    for each in examples:
+        digest.update(repr((each.event, each.name, each.grade, each.split, each.has_pre)).encode())
+    return destination.with_name(f"{destination.name}.{digest.hexdigest()[:12]}.resume")
