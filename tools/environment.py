@@ -25,9 +25,15 @@ EXTRAS = (
 RUNNER = """\
 #!/usr/bin/env bash
 build={build}
-export CONDA_PREFIX="$build/env" PATH="$build/env/bin:$PATH" PYTHONPATH="$build/plugins"
-for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do source "$script"; done
-export PYTHONPATH="${{PYTHONPATH%:}}" QGIS_PLUGINPATH="$build/plugins"
+export CONDA_PREFIX="$build/env" PATH="$build/env/bin:$PATH"
+for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do
+    # QGIS's script fails on a path with a space, so its variables are set below.
+    [[ $script == */qgis-activate.sh ]] || source "$script"
+done
+export QGIS_PREFIX_PATH="$CONDA_PREFIX" QT_PLUGIN_PATH="$CONDA_PREFIX/plugins"
+export QGIS_PLUGINPATH="$build/plugins"
+qgis_python="$CONDA_PREFIX/share/qgis/python"
+export PYTHONPATH="$qgis_python/plugins:$qgis_python:$QGIS_PLUGINPATH"
 export QT_QPA_PLATFORM="${{QT_QPA_PLATFORM:-offscreen}}"
 exec "$@"
 """
