@@ -29,7 +29,7 @@ from .compat import ProcessingError
 from .definitions import definition, help_html
 from .features import Features, read_features, send_features
 from .icons import icon_path, load_icon
-from .request import Request
+from .request import RequestReader
 
 Values = dict[str, Any]
 
@@ -71,7 +71,7 @@ class JobAlgorithm(QgsProcessingAlgorithm):
         self, parameters: Values, context: QgsProcessingContext
     ) -> tuple[bool, str]:
         try:
-            Request(self.job, self, parameters, context)
+            RequestReader(self, parameters, context).read(self.job)
             find_engine()
         except UserError as error:
             return False, str(error)
@@ -81,7 +81,7 @@ class JobAlgorithm(QgsProcessingAlgorithm):
         self, parameters: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> bool:
         with _plain_errors():
-            self.request = Request(self.job, self, parameters, context)
+            self.request = RequestReader(self, parameters, context).read(self.job)
             self._python = find_engine()
         return True
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,30 +29,36 @@ from .features import crs_wkt
 from .places import Place, layer_place
 
 
+@dataclass
 class Request:
-    """Reads and checks the parameters. It touches layers, so make it on the main thread."""
+    arguments: dict[str, Any] = field(default_factory=dict)  # all but the tables' paths
+    sources: dict[str, QgsProcessingFeatureSource] = field(default_factory=dict)
+    columns: dict[str, list[str]] = field(default_factory=dict)  # to send, of each source
+    destinations: dict[str, Destination] = field(default_factory=dict)
+
+
+class RequestReader:
+    """Reads and checks the parameters. It touches layers, so use it on the main thread."""
 
     def __init__(
         self,
-        job: Job,
         algorithm: QgsProcessingAlgorithm,
         parameters: dict[str, Any],
         context: QgsProcessingContext,
     ) -> None:
-        self.arguments: dict[str, Any] = {}  # all but the tables' paths
-        self.sources: dict[str, QgsProcessingFeatureSource] = {}
-        self.columns: dict[str, list[str]] = {}  # of each source, those that the engine needs
-        self.destinations: dict[str, Destination] = {}
         self._algorithm, self._parameters, self._context = algorithm, parameters, context
+        self._request = Request()
         self._inputs: dict[str, Place] = {}
         self._outputs: dict[str, Place] = {}
 
+    def read(self, job: Job) -> Request:
         for parameter in job.parameters:
             value = parameter.checked(self._given(parameter))
             if value is not None:
-                value = self._read(parameter, value)
-            self.arguments[parameter.name] = value
+                value = self._convert(parameter, value)
+            self._request.arguments[parameter.name] = value
         self._refuse_overwriting_inputs()
+        return self._request
 
     def _given(self, parameter: Parameter) -> Any:
         """The value without Processing's wrappers, and a number where one is meant."""
@@ -70,7 +77,7 @@ class Request:
             message = tr("{} cannot be '{}'. Give a number.")
             raise UserError(message.format(parameter.name, value)) from None
 
-    def _read(self, parameter: Parameter, value: Any) -> object:
+    def _convert(self, parameter: Parameter, value: Any) -> object:
         readers: dict[Kind, Callable[[Parameter, Any], object]] = {
             Kind.RASTER: self._raster,
             Kind.FEATURES: self._features,
@@ -107,7 +114,7 @@ class Request:
                 ).format(name, layer.name())
             )
         if layer.crs().isValid() and layer.crs() != layer.dataProvider().crs():
-            self.arguments[f"{name}_CRS"] = crs_wkt(layer.crs())
+            self._request.arguments[f"{name}_CRS"] = crs_wkt(layer.crs())
         self._inputs[name] = layer_place(layer)
         return _absolute(layer.source())
 
@@ -118,23 +125,23 @@ class Request:
         if source is None or layer is None or not layer.isValid():
             raise _unreadable(parameter, value, tr("a vector layer, such as a GeoPackage"))
         self._inputs[name] = layer_place(layer)
-        self.sources[name], self.columns[name] = source, []
+        self._request.sources[name], self._request.columns[name] = source, []
 
     def _field(self, parameter: Parameter, value: Any) -> str | None:
-        parent = next((name for name in parameter.parents if name in self.sources), None)
+        parent = next((name for name in parameter.parents if name in self._request.sources), None)
         if parent is None:
             return None
-        fields = self.sources[parent].fields()
+        fields = self._request.sources[parent].fields()
         index = fields.lookupField(str(value))
         if index < 0:
             message = tr("{} has no field '{}'. Choose one of: {}.")
             raise UserError(message.format(parent, value, ", ".join(fields.names())))
-        self.columns[parent].append(fields.at(index).name())
+        self._request.columns[parent].append(fields.at(index).name())
         return fields.at(index).name()
 
     def _output_layer(self, parameter: Parameter, value: Any) -> None:
         destination = parse_destination(str(value), self._context)
-        self.destinations[parameter.name] = destination
+        self._request.destinations[parameter.name] = destination
         if destination.place:
             self._outputs[parameter.name] = destination.place
 

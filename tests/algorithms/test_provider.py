@@ -5,7 +5,7 @@ import pytest
 from qgis.core import QgsApplication, QgsProcessingContext, QgsProcessingException
 
 from aftermath.algorithms.job import JobAlgorithm
-from aftermath.algorithms.request import Request
+from aftermath.algorithms.request import RequestReader
 from aftermath.spec.jobs import JOBS
 from aftermath.spec.parameters import Job, Kind, Parameter
 
@@ -44,7 +44,7 @@ def test_every_kind_of_parameter_reaches_the_engine_as_plain_json(town, tmp_path
     given = {name: pair[0] for name, pair in given_and_sent.items()}
     sent = {name: pair[1] for name, pair in given_and_sent.items()}
     algorithm, context = JobAlgorithm(job).create(), QgsProcessingContext()
-    request = Request(job, algorithm, unchanged | given, context)
+    request = RequestReader(algorithm, unchanged | given, context).read(job)
     assert json.loads(json.dumps(request.arguments)) == unchanged | sent
     assert request.columns == {"FEATURES": ["drawn"]}
 
