@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import argparse
+import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 AFTERMATH = (sys.executable, "-m", "aftermath.engine")
 
@@ -44,6 +47,18 @@ def timed(command: Sequence[object]) -> Timing:
     if status:
         sys.exit(output.decode(errors="replace"))
     return Timing(time.perf_counter() - began, usage.ru_maxrss / 2**20)
+
+
+def run_job(job: str, **values: object) -> Timing:
+    options = [f"--{name.replace('_', '-')}={value}" for name, value in values.items()]
+    return timed([*AFTERMATH, job, *options])
+
+
+def evaluated(model: object, data: Path, device: str, **values: object) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "metrics.json")
+        run_job("evaluate", model=model, data=data, device=device, metrics=path, **values)
+        return dict(json.loads(path.read_bytes()))
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

@@ -17,35 +17,40 @@ Grades = list["int | None"]
 
 
 def read_labelled(
-    footprints: str,
-    labels: str | None,
-    field: str | None,
-    progress: Progress,
-    extra: str | None = None,
+    footprints: str, labels: str | None, field: str | None, progress: Progress
 ) -> tuple[Layer, Grades]:
-    """The footprints' layer, with the field `extra`, and each one's grade if it has one."""
-    if labels and not field:
-        raise UserError("LABELS is given without LABEL_FIELD. Name the field that holds the grade.")
-    layer = read_layer(footprints, [name for name in (None if labels else field, extra) if name])
-    if not field:
+    """The footprints' layer, and each one's grade if it has one."""
+    if not (labels or field):
+        layer = read_layer(footprints)
         return layer, [None] * len(layer.wkb)
-    return layer, known_grades(
-        layer, read_layer(labels, [field]) if labels else layer, field, progress
-    )
+    field = require_field(field)
+    graded = read_layer(labels or footprints, [field])
+    layer = read_layer(footprints) if labels else graded
+    return layer, known_grades(layer, graded, field, progress)
+
+
+def require_field(field: str | None) -> str:
+    if not field:
+        raise UserError("LABEL_FIELD is missing. Name the field that holds the known grade.")
+    return field
+
+
+def parsed_grades(layer: Layer, field: str) -> Grades:
+    where = f"the field '{field}' of '{layer.title}'"
+    texts = ["" if value is None else str(value) for value in layer.columns[field]]
+    grade_of = {text: parse_grade(text, where) for text in dict.fromkeys(texts)}
+    return [grade_of[text] for text in texts]
 
 
 def known_grades(layer: Layer, labels: Layer, field: str, progress: Progress) -> Grades:
-    footprints = layer.footprints()
-    where = f"the field '{field}' of '{labels.title}'"
-    grades = [
-        None if value is None else parse_grade(value, where) for value in labels.columns[field]
-    ]
+    footprints, grades = layer.footprints(), parsed_grades(labels, field)
     if labels is not layer:
         grades = _matched(footprints, labels.footprints(), grades, progress)
     if all(grade is None for grade in grades):
         raise UserError(
-            f"No building in '{layer.title}' gets a grade from {where}. Check that the field is "
-            "filled in, and that the labels lie on the footprints."
+            f"No building in '{layer.title}' gets a grade from the field '{field}' of "
+            f"'{labels.title}'. Check that the field is filled in, and that the labels lie on "
+            "the footprints."
         )
     return grades
 

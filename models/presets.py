@@ -89,3 +89,5 @@ RECIPES = {
         50,
     ),
 }
+
+FINE_TUNING = Schedule(20, 32, 5e-4, patience=0, intact_pre=0, augmentation=Augmentation(colour=0.7))

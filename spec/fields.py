@@ -1,4 +1,4 @@
-"""The fields that `assess` adds to the footprints. Their names fit a shapefile."""
+"""The fields that jobs add to a layer. Their names fit a shapefile."""
 
 from __future__ import annotations
 
@@ -17,6 +17,15 @@ class Status(str, Enum):
     OUTSIDE = "outside"
     NO_DATA = "no-data"
     BAD_GEOMETRY = "bad-geometry"
+
+
+class Outcome(str, Enum):
+    """A value of `outcome`. Positive means damaged."""
+
+    TRUE_POSITIVE = "true positive"
+    FALSE_POSITIVE = "false positive"
+    FALSE_NEGATIVE = "false negative"
+    TRUE_NEGATIVE = "true negative"
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,11 @@ DAMAGE_FIELDS = (
     Field("dmg_review", int, "The reviewer's grade"),
     Field("dmg_status", str, "ok, post-only, or why the building was not assessed"),
 )
-FIELD_TYPES = {each.name: each.type for each in DAMAGE_FIELDS}
+OUTCOME_FIELDS = (
+    Field("ref_grade", int, "The reference label's grade"),
+    Field("outcome", str, "True or false positive or negative; NULL if not compared"),
+)
+FIELD_TYPES = {each.name: each.type for each in (*DAMAGE_FIELDS, *OUTCOME_FIELDS)}
 NOT_ASSESSED = "Not assessed"
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from .grades import GROUPINGS
+from .fields import PROBABILITY_FIELDS
+from .grades import GRADES, GROUPINGS
 from .parameters import Job, Kind, Parameter
 
 BUNDLED_MODELS = ("satellite", "earthquake-aerial")
@@ -221,16 +222,120 @@ TRAIN = Job(
     ),
 )
 
-EVALUATE = Job(
-    "evaluate",
-    "Evaluate a model",
-    "Measures how well a model grades labelled buildings.",
+ADAPT = Job(
+    "adapt",
+    "Adapt a model to a disaster",
+    "Fits a trained model to a new disaster, from as few as some dozens of labels.\n\n"
+    "Give folders of labelled data, or imagery with labelled footprints. The result is compared "
+    "with the starting model on labels that neither learned from. If it is not better, you get "
+    "the starting model back, and the log says so.",
     (
-        MODEL,
-        DATA,
+        replace(MODEL, label="Starting model"),
+        *LABELLED_DATA,
+        Parameter(
+            "HISTORY",
+            Kind.DATA,
+            "Past disasters' data",
+            "Labelled folders like DATA, from which data-transfer takes the buildings that help.",
+            optional=True,
+        ),
+        _advanced(
+            "METHOD",
+            Kind.CHOICE,
+            "Method",
+            "head refits the last layer in seconds. fine-tune trains the whole network for some "
+            "minutes. data-transfer does so with the helpful part of HISTORY too. auto picks one.",
+            default="auto",
+            choices=("auto", "head", "fine-tune", "data-transfer"),
+        ),
+        _advanced(
+            "LIMIT",
+            Kind.INTEGER,
+            "Most labels to use",
+            "A random sample of this size serves for everything, the comparison included.",
+            minimum=1,
+        ),
+        EPOCHS,
+        CROP_SIZE,
+        CREDIT,
+        SEED,
         DEVICE,
-        Parameter("METRICS", Kind.OUTPUT_FILE, "Metrics", "The figures.", extension="json"),
+        CHECKPOINT,
+        _advanced(
+            "SCORES",
+            Kind.OUTPUT_FILE,
+            "Influence scores",
+            "A table of how much each building of HISTORY helps or harms.",
+            extension="csv",
+        ),
     ),
 )
 
-JOBS = {job.name: job for job in (ASSESS, CROPS, TRAIN, EVALUATE)}
+EVALUATE = Job(
+    "evaluate",
+    "Evaluate a model or a layer",
+    "Measures how well grades agree with known labels.\n\n"
+    "Give a model with labelled data, or a damage layer with reference labels. Of data with "
+    "splits, the test split is used. For a layer, the imagery adds pictures of the worst "
+    "mistakes, and an output layer maps the true and false positives and negatives.",
+    (
+        MODEL,
+        DATA,
+        Parameter(
+            "INPUT",
+            Kind.FEATURES,
+            "Damage layer",
+            "A result of assess, to evaluate instead of a model.",
+            optional=True,
+            fields=("damage", *(each.name for each in PROBABILITY_FIELDS)),
+        ),
+        LABELS,
+        replace(LABEL_FIELD, parents=("LABELS", "INPUT")),
+        replace(POST, optional=True, help="For the pictures of a layer's worst mistakes."),
+        replace(PRE, help="Shown beside the post-event pictures."),
+        _advanced(
+            "BREAKDOWN",
+            Kind.TEXT,
+            "Break down by",
+            "An attribute to give the figures by: area_m2, off_nadir_angle for xBD, a column of a "
+            "crop set's manifest, or a field of the damage layer. Events are always given.",
+            parents=("INPUT",),
+        ),
+        _advanced(
+            "DATES",
+            Kind.CHOICE,
+            "Dates",
+            "Which buildings of DATA count: all, those with a pre-event image, or the same "
+            "graded without it.",
+            default="all",
+            choices=("all", "pairs", "pairs-without-pre"),
+        ),
+        _advanced(
+            "DAMAGED_FROM",
+            Kind.CHOICE,
+            "Positive from",
+            "The lowest grade that counts as positive in the output layer.",
+            default="major",
+            choices=GRADES[1:],
+        ),
+        DEVICE,
+        REPORT,
+        Parameter(
+            "METRICS",
+            Kind.OUTPUT_FILE,
+            "Metrics",
+            "All the figures.",
+            optional=True,
+            extension="json",
+        ),
+        Parameter(
+            "OUTPUT",
+            Kind.OUTPUT_LAYER,
+            "Errors",
+            "The damage layer, styled by true and false positives and negatives.",
+            optional=True,
+        ),
+    ),
+)
+
+JOBS = {job.name: job for job in (ASSESS, CROPS, TRAIN, ADAPT, EVALUATE)}

@@ -38,7 +38,8 @@ class Parameter:
     advanced: bool = False
     choices: tuple[str, ...] = ()
     minimum: float | None = None
-    parents: tuple[str, ...] = ()
+    parents: tuple[str, ...] = ()  # the layers whose field it names; a TEXT may name one
+    fields: tuple[str, ...] = ()  # of FEATURES: those that the engine always reads, if they exist
     extension: str = ""  # of an OUTPUT_FILE, without the dot
 
     @property

@@ -1,11 +1,11 @@
-"""The look of the damage layer, as QML, which QGIS applies and a GeoPackage can store."""
+"""The look of the result layers, as QML, which QGIS applies and a GeoPackage can store."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from xml.etree.ElementTree import Element, SubElement, tostring  # nosec B405
 
-from .fields import NOT_ASSESSED
+from .fields import NOT_ASSESSED, Outcome
 
 # Each is darker than the last, so the order survives colour blindness and a grey print.
 GRADE_COLOURS = ("#c6ecff", "#ffc233", "#e8590c", "#8c0a50")
@@ -17,17 +17,37 @@ _LIGHT_OUTLINE = "#ffffff"
 # A dark fill needs a light edge to stand out from dark ground.
 _OUTLINES = (_DARK_OUTLINE, _DARK_OUTLINE, _DARK_OUTLINE, _LIGHT_OUTLINE)
 
+_Category = tuple[str, str, str, list[Element]]  # value, its type, label, symbol layers
+
 
 def damage_style(labels: Mapping[int, str]) -> str:
     """The style for polygons whose `damage` takes these values, with their words."""
-    entries = [
+    entries: list[_Category] = [
         (str(grade), "int", label, [_fill(GRADE_COLOURS[grade], _OUTLINES[grade])])
         for grade, label in sorted(labels.items())
     ]
-    entries.append(("", "NULL", NOT_ASSESSED, _hatched_grey()))
+    return _categorised("damage", entries, NOT_ASSESSED)
 
+
+def outcome_style() -> str:
+    """The style for an evaluated layer. Errors are warm, and the missed damage is darkest."""
+    looks = {
+        Outcome.TRUE_NEGATIVE: ("#c6ecff", _DARK_OUTLINE),
+        Outcome.TRUE_POSITIVE: ("#2b8cbe", _LIGHT_OUTLINE),
+        Outcome.FALSE_POSITIVE: ("#ffc233", _DARK_OUTLINE),
+        Outcome.FALSE_NEGATIVE: ("#8c0a50", _LIGHT_OUTLINE),
+    }
+    entries: list[_Category] = [
+        (outcome.value, "string", outcome.value.capitalize(), [_fill(*look)])
+        for outcome, look in looks.items()
+    ]
+    return _categorised("outcome", entries, "Not compared")
+
+
+def _categorised(field: str, entries: list[_Category], null_label: str) -> str:
+    entries = [*entries, ("", "NULL", null_label, _hatched_grey())]
     root = Element("qgis", version="3.34.0", styleCategories="Symbology")
-    renderer = SubElement(root, "renderer-v2", type="categorizedSymbol", attr="damage")
+    renderer = SubElement(root, "renderer-v2", type="categorizedSymbol", attr=field)
     categories, symbols = SubElement(renderer, "categories"), SubElement(renderer, "symbols")
     for number, (value, value_type, label, layers) in enumerate(entries):
         name = str(number)

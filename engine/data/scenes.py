@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from ...models.crops import Crops
 from ...models.settings import CropRule
@@ -34,9 +33,14 @@ class SceneSource:
             return [(cut.indices, cut.crops) for cut in map(scene.cut, scene.blocks())]
 
 
-def scene_examples(source: SceneSource, grades: Sequence[int | None]) -> list[Example]:
+def scene_examples(
+    source: SceneSource,
+    grades: Sequence[int | None],
+    event: str,
+    columns: Mapping[str, Sequence[object]],
+) -> list[Example]:
     """The labelled buildings that have an outline, in the order of their places."""
-    footprints, event = source.footprints, Path(source.post.title).stem
+    footprints = source.footprints
     places, areas = place_names(footprints.lon_lat), footprints.areas_m2()
     examples = [
         Example(
@@ -48,7 +52,7 @@ def scene_examples(source: SceneSource, grades: Sequence[int | None]) -> list[Ex
             None,
             places[key],
             bool(source.pre),
-            {"area_m2": float(areas[key])},
+            {"area_m2": float(areas[key])} | {name: each[key] for name, each in columns.items()},
         )
         for key, (grade, usable) in enumerate(zip(grades, footprints.is_usable))
         if grade is not None and usable

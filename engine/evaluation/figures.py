@@ -34,15 +34,29 @@ class Graded:
     places: NDArray[Any]
 
     @staticmethod
-    def of(examples: Sequence[Example], probabilities: Floats, classes: Classes) -> Graded:
+    def of(
+        examples: Sequence[Example],
+        probabilities: Floats | None,
+        classes: Classes,
+        predicted: Indices | None = None,
+    ) -> Graded:
+        if predicted is None:
+            assert probabilities is not None
+            predicted = probabilities.argmax(axis=1)
         return Graded(
             classes,
             labels_of(examples, classes),
-            probabilities.argmax(axis=1),
+            predicted,
             probabilities,
             np.array([each.event for each in examples]),
             np.array([f"{each.event}/{each.place}" for each in examples]),
         )
+
+    @property
+    def confidence(self) -> Floats | None:
+        if self.probabilities is None:
+            return None
+        return self.probabilities[np.arange(len(self.predicted)), self.predicted]
 
     def __getitem__(self, rows: NDArray[Any]) -> Graded:
         return Graded(
@@ -91,11 +105,8 @@ def figures(graded: Graded) -> Figures:
     found["intervals"] = metrics.intervals(
         graded.truth, graded.predicted, graded.places, len(graded.classes)
     )
-    if graded.probabilities is not None:
-        confidence = np.take_along_axis(graded.probabilities, graded.predicted[:, None], axis=1)
-        found["calibration"] = metrics.calibration(
-            graded.truth == graded.predicted, confidence[:, 0]
-        )
+    if (confidence := graded.confidence) is not None:
+        found["calibration"] = metrics.calibration(graded.truth == graded.predicted, confidence)
     borders = {grades[0] for grades in graded.classes}
     found["grouped"] = {
         grouping: _by_class(graded.regrouped(classes))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from ...spec.errors import UserError
@@ -38,4 +39,5 @@ def labelled_examples(arguments: Arguments, progress: Progress) -> list[Example]
     layer, grades = read_labelled(
         arguments["FOOTPRINTS"], arguments["LABELS"], arguments["LABEL_FIELD"], progress
     )
-    return examples + scene_examples(SceneSource(*rasters(arguments), layer.footprints()), grades)
+    source = SceneSource(*rasters(arguments), layer.footprints())
+    return examples + scene_examples(source, grades, Path(source.post.title).stem, {})

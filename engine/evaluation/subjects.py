@@ -1,0 +1,110 @@
+"""The two things that can be evaluated: a model on labelled data, and a damage layer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from ...models.checkpoint import Checkpoint
+from ...models.crops import Crops
+from ...spec.errors import UserError
+from ...spec.fields import PROBABILITY_FIELDS, Outcome
+from ...spec.grades import FOUR_CLASSES, GRADES, class_of_grade
+from ..data.examples import Example, cut_examples
+from ..footprints import Indices
+from ..inference import Predictor
+from ..labels import Grades, parsed_grades
+from ..progress import Progress
+from ..vectors import Layer
+from .figures import Graded
+
+
+@dataclass(frozen=True)
+class Subject:
+    graded: Graded
+    examples: list[Example]  # one for each row of `graded`
+
+
+def model_on_data(
+    checkpoint: Checkpoint,
+    examples: Sequence[Example],
+    device: torch.device,
+    progress: Progress,
+    *,
+    hide_pre: bool,
+) -> Subject:
+    seen: list[Example] = []
+
+    def crops(batches: Iterator[tuple[Indices, Crops]]) -> Iterator[Crops]:
+        for positions, batch in batches:
+            has_pre = batch.has_pre & (not hide_pre and checkpoint.network.uses_pre)
+            seen.extend(
+                replace(examples[each], has_pre=paired)
+                for each, paired in zip(positions, has_pre.tolist())
+            )
+            yield replace(batch, has_pre=has_pre)
+
+    needs_pre = checkpoint.network.architecture.needs_pre
+    with closing(
+        cut_examples(examples, checkpoint.crop_rule, needs_pre, progress, "Grading")
+    ) as cut:
+        probabilities = Predictor(checkpoint, device, progress).probabilities(crops(cut))
+    return Subject(Graded.of(seen, probabilities, checkpoint.classes), seen)
+
+
+def layer_on_labels(layer: Layer, examples: Sequence[Example]) -> Subject:
+    """`examples` are the layer's labelled features. Those that it has not assessed are left out."""
+    grades = parsed_grades(layer, "damage")
+    assessed = [each for each in examples if grades[each.key] is not None]
+    if not assessed:
+        raise UserError(
+            f"None of the labelled buildings has a grade in '{layer.title}'. Check that the "
+            "labels lie where the imagery was."
+        )
+    rows = [each.key for each in assessed]
+    given = np.array([grades[row] for row in rows])
+    absent = [None] * len(grades)
+    columns = [layer.columns.get(each.name, absent) for each in PROBABILITY_FIELDS]
+    try:
+        chances = np.array(columns, dtype=float).T[rows]
+    except ValueError as error:
+        raise UserError(
+            f"A probability field of '{layer.title}' holds text. Give a layer from assess."
+        ) from error
+    # A model of fewer classes fills in only the lowest grade of each.
+    lowest = np.flatnonzero(np.isfinite(chances).all(axis=0)).tolist()
+    has_chances = len(lowest) > 1 and {0, *given} <= set(lowest)
+    classes = FOUR_CLASSES
+    if has_chances:
+        classes = tuple(tuple(range(*ends)) for ends in zip(lowest, [*lowest[1:], len(GRADES)]))
+    predicted = np.array(class_of_grade(classes))[given]
+    probabilities = chances[:, lowest] if has_chances else None
+    return Subject(Graded.of(assessed, probabilities, classes, predicted), assessed)
+
+
+def outcome_columns(subject: Subject, reference: Grades, damaged_from: str) -> dict[str, list[Any]]:
+    """For each feature of the layer: its label, and how its grade fares against it."""
+    lowest = [grades[0] for grades in subject.graded.classes]
+    if GRADES.index(damaged_from) not in lowest:
+        raise UserError(
+            f"The layer's classes do not part at '{damaged_from}'. Give DAMAGED_FROM as: "
+            f"{' or '.join(GRADES[grade] for grade in lowest[1:])}."
+        )
+    first = lowest.index(GRADES.index(damaged_from))
+    names = {
+        (True, True): Outcome.TRUE_POSITIVE,
+        (False, True): Outcome.FALSE_POSITIVE,
+        (True, False): Outcome.FALSE_NEGATIVE,
+        (False, False): Outcome.TRUE_NEGATIVE,
+    }
+    outcomes: list[str | None] = [None] * len(reference)
+    for example, truth, given in zip(
+        subject.examples, subject.graded.truth, subject.graded.predicted
+    ):
+        outcomes[example.key] = names[truth >= first, given >= first].value
+    return {"ref_grade": reference, "outcome": outcomes}
