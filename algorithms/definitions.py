@@ -6,6 +6,8 @@ from collections.abc import Callable
 from html import escape
 
 from qgis.core import (
+    QgsProcessingContext,
+    QgsProcessingDestinationParameter,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
     QgsProcessingParameterFeatureSink,
@@ -21,11 +23,21 @@ from qgis.core import (
 
 from ..bridge.text import tr
 from ..spec.parameters import Kind, Parameter
-from .compat import ADVANCED, ANY_GEOMETRY, OPTIONAL
+from .compat import ADVANCED, ANY_GEOMETRY, NULL, OPTIONAL
 
 FOLDER_SEPARATOR = ";"
 
 _Definition = QgsProcessingParameterDefinition
+
+
+class _Choice(QgsProcessingParameterEnum):
+    """QGIS takes a choice with a comma for a list of choices, and refuses it."""
+
+    def checkValueIsAcceptable(
+        self, value: object, context: QgsProcessingContext | None = None
+    ) -> bool:
+        given = self.defaultValue() if value in (None, NULL) else value
+        return given in self.options() or super().checkValueIsAcceptable(value, context)
 
 
 def definition(parameter: Parameter) -> QgsProcessingParameterDefinition:
@@ -35,6 +47,8 @@ def definition(parameter: Parameter) -> QgsProcessingParameterDefinition:
     built.setDefaultValue(parameter.default)
     if parameter.optional:
         built.setFlags(built.flags() | OPTIONAL)
+    if isinstance(built, QgsProcessingDestinationParameter) and parameter.optional:
+        built.setCreateByDefault(parameter.kind is Kind.OUTPUT_FILE and not parameter.advanced)
     if parameter.advanced:
         built.setFlags(built.flags() | ADVANCED)
     return built
@@ -71,7 +85,7 @@ def _folders(parameter: Parameter) -> _Definition:
 
 def _choice(parameter: Parameter) -> _Definition:
     options = list(parameter.choices)
-    return QgsProcessingParameterEnum(parameter.name, options=options, usesStaticStrings=True)
+    return _Choice(parameter.name, options=options, usesStaticStrings=True)
 
 
 def _number(parameter: Parameter) -> _Definition:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -23,15 +24,24 @@ from ..bridge.pool import borrowed_worker
 from ..bridge.python import find_engine
 from ..bridge.text import tr
 from ..spec.errors import Cancelled, UserError
+from ..spec.fields import Field
 from ..spec.parameters import Job
 from ..spec.wire import TABLE_SUFFIX
+from .appearance import Appearance
 from .compat import ProcessingError
 from .definitions import definition, help_html
-from .features import Features, read_features, send_features
+from .features import joined, read_features, send_features
 from .icons import icon_path, load_icon
 from .request import RequestReader
 
 Values = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class LayerPlan:
+    source: str  # the parameter whose features get the engine's columns
+    added: Sequence[Field]
+    appearance: Appearance
 
 
 class JobAlgorithm(QgsProcessingAlgorithm):
@@ -81,38 +91,41 @@ class JobAlgorithm(QgsProcessingAlgorithm):
         self, parameters: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> bool:
         with _plain_errors():
-            self.request = RequestReader(self, parameters, context).read(self.job)
+            self._request = RequestReader(self, parameters, context).read(self.job)
             self._python = find_engine()
         return True
 
     def processAlgorithm(  # type: ignore[override]
         self, parameters: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Values:
-        arguments, inputs = dict(self.request.arguments), {}
+        arguments, inputs = dict(self._request.arguments), {}
         with _plain_errors(), tempfile.TemporaryDirectory(prefix="aftermath-") as folder:
-            for name in (*self.request.sources, *self.request.destinations):
+            for name in (*self._request.sources, *self._request.destinations):
                 arguments[name] = str(Path(folder, name + TABLE_SUFFIX))
             # A new worker starts up while the features are read.
             with borrowed_worker(self._python) as worker:
-                for name, source in self.request.sources.items():
+                for name, source in self._request.sources.items():
                     inputs[name] = read_features(source, feedback)
-                    columns = self.request.columns[name]
+                    columns = self._request.columns[name]
                     send_features(inputs[name], columns, Path(arguments[name]), feedback)
                 results = worker.run(self.job, arguments, feedback)
-            return self.outputs(results, inputs, parameters, context, feedback)
+            for name, destination in self._request.destinations.items():
+                feedback.setProgressText(tr("Writing the layer"))
+                plan = self.layer_plan(results)
+                features = joined(inputs[plan.source], plan.added, Path(results[name]), feedback)
+                results[name], layer = destination.write(
+                    features, plan.appearance, context, feedback
+                )
+                self._load_if_asked(layer, name, parameters, context)
+        for label, count in results.get("counts", {}).items():
+            feedback.pushInfo(f"{label}: {count:,}")
+        return {name: each for name, each in results.items() if isinstance(each, (str, int, float))}
 
-    def outputs(
-        self,
-        results: Values,
-        inputs: dict[str, Features],
-        parameters: Values,
-        context: QgsProcessingContext,
-        feedback: QgsProcessingFeedback,
-    ) -> Values:
-        """The algorithm's outputs, from the engine's results. A job with a layer writes it here."""
-        return results
+    def layer_plan(self, results: Values) -> LayerPlan:
+        """A job that gives a layer says here how it is made."""
+        raise NotImplementedError
 
-    def load_if_asked(
+    def _load_if_asked(
         self, layer: QgsVectorLayer, name: str, parameters: Values, context: QgsProcessingContext
     ) -> None:
         """Have Processing add this very layer, with its style, to the project."""

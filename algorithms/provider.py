@@ -6,11 +6,12 @@ from qgis.PyQt.QtGui import QIcon
 from ..bridge.pool import stop_workers
 from ..spec.jobs import JOBS
 from .assess import AssessAlgorithm
+from .evaluate import EvaluateAlgorithm
 from .icons import icon_path, load_icon
 from .job import JobAlgorithm
 
 # Only a job that makes a layer needs a class of its own.
-_ALGORITHMS = {"assess": AssessAlgorithm}
+_ALGORITHMS = {"assess": AssessAlgorithm, "evaluate": EvaluateAlgorithm}
 
 
 class Provider(QgsProcessingProvider):

@@ -87,7 +87,7 @@ class RequestReader:
             Kind.CHOICE: lambda _, choice: choice,
             Kind.INTEGER: lambda _, number: round(number),
             Kind.NUMBER: lambda _, number: number,
-            Kind.TEXT: lambda _, text: str(text),
+            Kind.TEXT: self._text,
             Kind.OUTPUT_LAYER: self._output_layer,
             Kind.OUTPUT_FILE: self._output_path,
             Kind.OUTPUT_FOLDER: self._output_path,
@@ -126,18 +126,37 @@ class RequestReader:
             raise _unreadable(parameter, value, tr("a vector layer, such as a GeoPackage"))
         self._inputs[name] = layer_place(layer)
         self._request.sources[name], self._request.columns[name] = source, []
+        for wanted in parameter.fields:
+            self._send_column(name, wanted)
 
     def _field(self, parameter: Parameter, value: Any) -> str | None:
-        parent = next((name for name in parameter.parents if name in self._request.sources), None)
+        parent = self._parent(parameter)
         if parent is None:
             return None
-        fields = self._request.sources[parent].fields()
-        index = fields.lookupField(str(value))
-        if index < 0:
+        name = self._send_column(parent, str(value))
+        if name is None:
+            names = ", ".join(self._request.sources[parent].fields().names())
             message = tr("{} has no field '{}'. Choose one of: {}.")
-            raise UserError(message.format(parent, value, ", ".join(fields.names())))
-        self._request.columns[parent].append(fields.at(index).name())
-        return fields.at(index).name()
+            raise UserError(message.format(parent, value, names))
+        return name
+
+    def _text(self, parameter: Parameter, value: Any) -> str:
+        parent = self._parent(parameter)
+        return (parent and self._send_column(parent, str(value))) or str(value)
+
+    def _parent(self, parameter: Parameter) -> str | None:
+        return next((name for name in parameter.parents if name in self._request.sources), None)
+
+    def _send_column(self, source: str, wanted: str) -> str | None:
+        """Have the field sent with the features. Gives its exact name, or None if there is none."""
+        fields, columns = self._request.sources[source].fields(), self._request.columns[source]
+        index = fields.lookupField(wanted)
+        if index < 0:
+            return None
+        name = fields.at(index).name()
+        if name not in columns:
+            columns.append(name)
+        return name
 
     def _output_layer(self, parameter: Parameter, value: Any) -> None:
         destination = parse_destination(str(value), self._context)

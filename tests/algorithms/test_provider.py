@@ -17,6 +17,9 @@ def test_each_job_is_an_algorithm_with_help_and_an_icon(job):
     definitions = algorithm.parameterDefinitions()
     assert [each.name() for each in definitions] == [each.name for each in job.parameters]
     assert all(each.help() for each in definitions)
+    for parameter, definition in zip(job.parameters, definitions):
+        assert definition.checkValueIsAcceptable(None) != parameter.required, parameter.name
+        assert all(map(definition.checkValueIsAcceptable, parameter.choices))
     assert algorithm.shortDescription() in algorithm.shortHelpString()
     assert not algorithm.icon().pixmap(24).isNull()
 
@@ -54,6 +57,13 @@ def test_labelled_crops_chain_into_evaluate(processing, inputs):
     crops = processing.run("aftermath:crops", labelled)["OUTPUT"]
     results = processing.run("aftermath:evaluate", {"DATA": crops, "METRICS": "TEMPORARY_OUTPUT"})
     assert 0 <= json.loads(Path(results["METRICS"]).read_text())["accuracy"] <= 1
+
+
+def test_a_damage_layer_is_evaluated_into_a_styled_map(processing, assess):
+    parameters = {"INPUT": assess(), "LABEL_FIELD": "drawn", "BREAKDOWN": "dmg_status"}
+    errors = processing.run("aftermath:evaluate", parameters | {"OUTPUT": "memory:"})["OUTPUT"]
+    assert errors.renderer().classAttribute() == "outcome"
+    assert all(feature["ref_grade"] == feature["drawn"] for feature in errors.getFeatures())
 
 
 def test_an_unknown_label_field_is_refused_with_the_choices(processing, inputs):
