@@ -15,7 +15,7 @@ AUGMENTATIONS = {
 }
 
 # Floods and debris show around a building, not on its roof.
-_WITH_CONTEXT = CropRule(size_px=112, scale=1.2, margin_m=18, min_m=48)
+_WITH_CONTEXT = CropRule(size_px=96, scale=1.2, margin_m=17, min_m=46)
 _LUDIAN_WINDOW = CropRule(size_px=88, scale=0, min_m=17.6)
 
 _MOBILENET = "mobilenetv3_large_100.ra_in1k"

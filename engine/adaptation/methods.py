@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -28,12 +27,10 @@ from .influence import influence
 _MOST_CROPS = 40_000
 _MOST_HISTORY_PER_LABEL = 5
 
-Method = Callable[[Indices, Indices, Progress], Checkpoint]
-
 
 @dataclass
 class Adapter:
-    """A method takes the rows to learn from, and the rows whose loss it logs on the way."""
+    """Each method learns from `rows`. The loss of `watched` rows is only logged."""
 
     start: Checkpoint
     store: CropStore
@@ -43,7 +40,8 @@ class Adapter:
     seed: int
     epochs: int | None
     progress: Progress  # of finding the embeddings
-    scores: Tensor | None = None  # the influence of each row of `history`, once it is known
+    # After data transfer: the influence of each row of `history`, and whether it was kept.
+    selection: tuple[NDArray[np.float32], NDArray[np.bool_]] | None = None
 
     @cached_property
     def embeddings(self) -> Tensor:
@@ -57,7 +55,7 @@ class Adapter:
             advance(len(batch))
         return embeddings
 
-    def head(self, rows: Indices, _watched: Indices, progress: Progress) -> Checkpoint:
+    def head(self, rows: Indices, progress: Progress) -> Checkpoint:
         targets = self._targets(rows)[rows]
         return refit_head(self.start, self.embeddings[rows], targets, progress.check)
 
@@ -71,8 +69,10 @@ class Adapter:
             HeadProblem.of(self.start, scaling, self.embeddings[each], certain[each])
             for each in (self.history, rows)
         )
-        self.scores = influence(past, new, PULL, progress.check)
-        helpful = self.history[self.is_kept(rows)]
+        scores = influence(past, new, PULL, progress.check).numpy()
+        # A class that the new labels lack always looks harmful, and must not be dropped.
+        kept = (scores <= 0) | ~np.isin(self.labels[self.history], self.labels[rows])
+        self.selection, helpful = (scores, kept), self.history[kept]
         progress.log(f"{len(helpful):,} of {len(self.history):,} historical buildings are kept.")
         drawn = np.random.default_rng(self.seed).permutation(helpful)
         drawn = drawn[: _MOST_HISTORY_PER_LABEL * len(rows)]
@@ -80,18 +80,13 @@ class Adapter:
         repeated = np.tile(rows, max(round(len(drawn) / len(rows)), 1))
         return self._trained(np.concatenate([repeated, drawn]), watched, progress)
 
-    def is_kept(self, rows: Indices) -> NDArray[np.bool_]:
-        """A class that the new labels lack always looks harmful, and must not be dropped."""
-        assert self.scores is not None
-        return np.asarray(
-            (self.scores.numpy() <= 0) | ~np.isin(self.labels[self.history], self.labels[rows])
-        )
-
     def _trained(self, rows: Indices, watched: Indices, progress: Progress) -> Checkpoint:
         network = copy.deepcopy(self.start.network)
         epochs = self.epochs or min(FINE_TUNING.epochs, math.ceil(_MOST_CROPS / len(rows)))
         lesson = Lesson(self.store, self.labels, rows, watched, self._targets(rows))
-        trainer = Trainer(network, lesson, replace(FINE_TUNING, epochs=epochs), self.device, self.seed)
+        trainer = Trainer(
+            network, lesson, replace(FINE_TUNING, epochs=epochs), self.device, self.seed
+        )
         trainer.fit(progress)
         return replace(self.start, network=network, temperature=1.0)
 

@@ -1,0 +1,173 @@
+"""Adapts a model to new labels, and keeps the result only if it proves better."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...models.checkpoint import Checkpoint, load_checkpoint
+from ...spec.errors import UserError
+from ...spec.grades import class_label
+from ..adaptation.methods import Adapter
+from ..adaptation.trial import try_method
+from ..adaptation.verdict import Verdict
+from ..data import suitability
+from ..data.discovery import read_folders
+from ..data.examples import Example
+from ..data.splits import TEST
+from ..data.store import stored_crops
+from ..devices import pick_device
+from ..evaluation.figures import labels_of
+from ..outputs import staged_files
+from ..progress import Progress
+from ..training.cards import describe_data
+from .inputs import Arguments, labelled_examples
+
+FEWEST_LABELS = 20
+FEWEST_TO_FINE_TUNE = 300
+_HISTORY = "history"  # the split that marks its examples in the store
+
+
+def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
+    destination = Path(arguments["OUTPUT"])
+    with staged_files(destination, arguments["SCORES"]) as (checkpoint_path, scores_path):
+        start, device = load_checkpoint(arguments["MODEL"]), pick_device(arguments["DEVICE"])
+        new = _new_labels(arguments, start, progress)
+        method = _method(arguments, new, start, progress)
+        history = _history(arguments, start, new, progress) if method == "data-transfer" else []
+        examples, architecture = new + history, start.network.architecture
+        suitability.require_rule(examples, start.crop_rule)
+        with stored_crops(
+            examples, start.crop_rule, architecture, destination.parent, progress.part(0, 0.05)
+        ) as store:
+            is_history = np.array([each.split == _HISTORY for each in store.examples])
+            new = [each for each in store.examples if each.split != _HISTORY]
+            suitability.require_labels(new, start.classes, FEWEST_LABELS)
+            adapter = Adapter(
+                start,
+                store,
+                labels_of(store.examples, start.classes),
+                np.flatnonzero(is_history),
+                device,
+                arguments["SEED"],
+                arguments["EPOCHS"],
+                progress.part(0.05, 0.1),
+            )
+            progress.log(f"Adapting by {method}, with {len(new):,} labels.")
+            adapted, verdict = try_method(
+                adapter, method, np.flatnonzero(~is_history), progress.part(0.1, 1)
+            )
+        if scores_path:
+            _write_scores(scores_path, adapter)
+        change = (
+            f"On {verdict.before['buildings']:,} labels that neither model learned from, accuracy "
+            f"went from {verdict.before['accuracy']:.1%} to {verdict.after['accuracy']:.1%}, and "
+            f"macro F1 from {verdict.before['macro_f1']:.2f} to {verdict.after['macro_f1']:.2f}."
+        )
+        if verdict.is_better:
+            progress.log(change)
+            _described(adapted, new, method, verdict, arguments, progress).save(checkpoint_path)
+        else:
+            progress.warn(
+                f"{change} That is not clearly better, so the output is the starting model, "
+                "unchanged. Label more buildings, from all over the area."
+            )
+            start.save(checkpoint_path)
+    return {
+        "OUTPUT": arguments["OUTPUT"],
+        "SCORES": arguments["SCORES"] if method == "data-transfer" else None,
+        "method": method,
+        "labels_used": len(new),
+        "improved": verdict.is_better,
+        **{
+            f"{name}_{when}": found[name]
+            for name in ("accuracy", "macro_f1")
+            for when, found in (("before", verdict.before), ("after", verdict.after))
+        },
+    }
+
+
+def _new_labels(arguments: Arguments, start: Checkpoint, progress: Progress) -> list[Example]:
+    examples = [each for each in labelled_examples(arguments, progress) if each.split != TEST]
+    examples = suitability.with_needed_pre(examples, start.network.architecture, progress)
+    drawn = np.random.default_rng(arguments["SEED"]).permutation(len(examples))
+    chosen = [examples[index] for index in np.sort(drawn[: arguments["LIMIT"]])]
+    counts = suitability.require_labels(chosen, start.classes, FEWEST_LABELS)
+    for index, grades in enumerate(start.classes):
+        if not counts[index]:
+            progress.log(
+                f"No label is '{class_label(grades)}': the model keeps what it knew of it."
+            )
+    return chosen
+
+
+def _method(
+    arguments: Arguments, new: Sequence[Example], start: Checkpoint, progress: Progress
+) -> str:
+    method = str(arguments["METHOD"])
+    if method == "auto":
+        has_all_classes = len(set(labels_of(new, start.classes))) == len(start.classes)
+        if arguments["HISTORY"] and (arguments["SCORES"] or len(new) >= FEWEST_TO_FINE_TUNE):
+            method = "data-transfer"
+        else:
+            method = "fine-tune" if has_all_classes and len(new) >= FEWEST_TO_FINE_TUNE else "head"
+    if method == "data-transfer" and not arguments["HISTORY"]:
+        raise UserError("data-transfer needs HISTORY. Give a past disaster's labelled folder.")
+    if method != "data-transfer" and arguments["SCORES"]:
+        raise UserError("SCORES come from data-transfer alone. Give HISTORY and that METHOD.")
+    if method != "data-transfer" and arguments["HISTORY"]:
+        progress.log(f"HISTORY is not used by the method {method}.")
+    return method
+
+
+def _history(
+    arguments: Arguments, start: Checkpoint, new: Sequence[Example], progress: Progress
+) -> list[Example]:
+    examples = [each for each in read_folders(arguments["HISTORY"]) if each.split != TEST]
+    examples = suitability.with_needed_pre(examples, start.network.architecture, progress)
+    suitability.require_labels(examples, start.classes, FEWEST_LABELS)
+    if {(each.event, each.name) for each in new} & {(each.event, each.name) for each in examples}:
+        raise UserError(
+            "HISTORY holds some of the new labels too, which would make the comparison dishonest. "
+            "Give only other disasters' data as HISTORY."
+        )
+    return [replace(each, split=_HISTORY) for each in examples]
+
+
+def _described(
+    adapted: Checkpoint,
+    new: Sequence[Example],
+    method: str,
+    verdict: Verdict,
+    arguments: Arguments,
+    progress: Progress,
+) -> Checkpoint:
+    rule = adapted.crop_rule
+    if suitability.are_plain_pictures(new):
+        rule = suitability.rule_of_pictures(rule, arguments["CROP_SIZE"], progress)
+    card = {
+        "adapted_from": Path(arguments["MODEL"]).name,
+        "method": method,
+        "seed": arguments["SEED"],
+        "data": [*adapted.card.get("data", []), describe_data(new, arguments["CREDIT"])],
+        "figures": {"before": verdict.before, "after": verdict.after},
+    }
+    return replace(adapted, crop_rule=rule, card=card)
+
+
+def _write_scores(path: Path, adapter: Adapter) -> None:
+    assert adapter.selection
+    with path.open("w", encoding="utf-8", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(["building", "grade", "influence", "kept"])
+        for row, score, kept in zip(adapter.history, *adapter.selection):
+            example = adapter.store.examples[row]
+            # The leading dot keeps a spreadsheet from reading a name as a formula.
+            table.writerow(
+                [f"./{example.event}/{example.name}", example.grade, f"{score:.6g}", int(kept)]
+            )
