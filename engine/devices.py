@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -11,7 +13,7 @@ CPU = torch.device("cpu")
 
 
 def pick_device(name: str) -> torch.device:
-    available = {
+    available: dict[str, Callable[[], bool]] = {
         "cuda": torch.cuda.is_available,
         "mps": torch.backends.mps.is_available,
         "cpu": lambda: True,
@@ -27,7 +29,7 @@ def pick_device(name: str) -> torch.device:
 
 
 def upload(tensor: Tensor, device: torch.device) -> Tensor:
-    """Moves a tensor to the device. A copy to CUDA is pinned, so the caller need not wait for it."""
+    """A copy to CUDA is pinned, so that the caller need not wait for it."""
     if device.type == "cuda" and not tensor.is_cuda:
         return tensor.contiguous().pin_memory().to(device, non_blocking=True)
     return tensor.to(device)

@@ -52,7 +52,7 @@ class Footprints:
     def polygons(self, indices: Indices) -> Geometries:
         """Valid polygons, repaired where needed; None where a feature encloses no area."""
         with np.errstate(invalid="ignore"):
-            shapes: Geometries = shapely.from_wkb(self.wkb[indices], on_invalid="fix")
+            shapes: Geometries = shapely.from_wkb(self.wkb[indices], on_invalid="ignore")
             shapes[~np.isfinite(shapely.length(shapes))] = None
         kinds = shapely.get_type_id(shapes)
         polygonal = (kinds == shapely.GeometryType.POLYGON) | (

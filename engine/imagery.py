@@ -62,7 +62,7 @@ class RasterSource:
 
 
 class Imagery:
-    """An open raster, as 8-bit colour in which all that is unseen is black. Threads may share it."""
+    """An open raster, as 8-bit colour in which the unseen is black. Threads may share it."""
 
     def __init__(
         self, source: RasterSource, dataset: rasterio.DatasetReader, lock: threading.Lock
@@ -127,7 +127,7 @@ class Imagery:
 
     def pixels_at(self, lon_lat: Floats) -> Floats:
         matrix = self._to_pixels.matrices[0]
-        return self._projection.from_lon_lat(lon_lat) @ matrix[:2, :2].T + matrix[:2, 2]
+        return np.asarray(self._projection.from_lon_lat(lon_lat) @ matrix[:2, :2].T + matrix[:2, 2])
 
     def read(self, low: NDArray[np.int_], high: NDArray[np.int_], step: int) -> NDArray[np.uint8]:
         """The pixels from `low` up to `high` (column, row) of the raster reduced `step` times."""

@@ -61,7 +61,7 @@ def _matched(
     """A polygon labels the buildings whose middle it covers, or else the one that holds its own."""
     buildings = footprints.polygons(np.arange(len(footprints)))
     marks = shapely.transform(
-        shapely.make_valid(shapely.from_wkb(labels.wkb, on_invalid="fix")),
+        shapely.make_valid(shapely.from_wkb(labels.wkb, on_invalid="ignore")),
         lambda xy: footprints.projection.from_lon_lat(labels.projection.to_lon_lat(xy)),
     )
     covering = shapely.STRtree(marks).query(shapely.point_on_surface(buildings), "intersects")

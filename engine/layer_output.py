@@ -106,7 +106,7 @@ class LayerOutput:
 
 def _joined(source: str, added: Columns) -> tuple[Any, str, str, str]:
     """The source with the added columns; the name of its geometry column, its CRS and its type."""
-    import pyarrow
+    import pyarrow as pa
     import pyogrio
 
     path, layer = locate_layer(source)
@@ -116,7 +116,7 @@ def _joined(source: str, added: Columns) -> tuple[Any, str, str, str]:
     geometry = meta["geometry_name"] or "wkb_geometry"
     table = table.rename_columns(kept_names(table.column_names, list(added)))
     for name, values in added.items():
-        table = table.append_column(name, pyarrow.array(values, _ARROW_TYPES[FIELD_TYPES[name]]))
+        table = table.append_column(name, pa.array(values, _ARROW_TYPES[FIELD_TYPES[name]]))
     # A shapefile calls itself a polygon layer though it holds multipolygons too.
     kinds = {wkb[:5] for wkb in table[geometry].to_pylist() if wkb}
     is_uniform = len(kinds) == 1 and info["driver"] != "ESRI Shapefile"
@@ -132,7 +132,7 @@ def _geopackage_options(table: Any, geometry: str) -> dict[str, str]:
     fields = [name for name in table.column_names if name != geometry]
     own_id = next((name for name in fields if name.casefold() == "fid"), None)
     ids = table[own_id].to_numpy() if own_id else None
-    # A GeoPackage orders its features by fid, so one that repeats or is out of order can't be its key.
+    # A GeoPackage sorts by its key, so a fid that repeats or is out of order can't be that.
     if ids is not None and ids.dtype.kind == "i" and (np.diff(ids, prepend=-1) > 0).all():
         fields.remove(own_id)
     key, geometry_name = kept_names(["fid", "geom"], fields)

@@ -148,7 +148,8 @@ class Scene:
             limit = imagery.size_px // step
             low = (np.floor(corners[rows].min((0, 2)) / step) - 1).clip(0, limit).astype(int)
             high = (np.ceil(corners[rows].max((0, 2)) / step) + 1).clip(0, limit).astype(int)
-            patch = Patch.of(torch.from_numpy(imagery.read(low, high, step)), *low, self._device)
+            colours = torch.from_numpy(imagery.read(low, high, step))
+            patch = Patch.of(colours, low[0], low[1], self._device)
             reduce = Affines(np.diag([1 / step, 1 / step, 1])[None])
             at = upload(torch.from_numpy(rows), self._device)
             crops[at] = patch.sample(reduce @ windows[rows], size_px)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import shapely
 from numpy.typing import NDArray
-from pyproj import CRS, Geod, Transformer
+from pyproj import CRS, Geod, Transformer, network
 
 from ..models.settings import CropRule
 
@@ -20,6 +20,9 @@ LON_LAT = CRS.from_epsg(4326)
 _EARTH = Geod(ellps="WGS84")
 _STEP_M = 10.0
 _CORNERS = np.array([[0, 1, 0, 1], [0, 0, 1, 1], [1, 1, 1, 1]], dtype=float)
+
+# Some set-ups have PROJ download datum grids, and offline every coordinate then becomes infinite.
+network.set_network_enabled(False)
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ class Affines:
     @property
     def corners(self) -> Floats:
         """Where the unit square's corners land, as (building, x or y, corner)."""
-        return (self.matrices @ _CORNERS)[:, :2]
+        return np.asarray(self.matrices @ _CORNERS)[:, :2]
 
     @property
     def side_lengths(self) -> Floats:
@@ -81,7 +84,9 @@ class Projection:
         self._from_lon_lat = Transformer.from_crs(LON_LAT, crs, always_xy=True)
 
     def to_lon_lat(self, xy: Floats) -> Floats:
-        return np.stack(self._from_lon_lat.transform(*xy.T, direction="INVERSE"), axis=-1)
+        return np.stack(
+            self._from_lon_lat.transform(xy[:, 0], xy[:, 1], direction="INVERSE"), axis=-1
+        )
 
     def from_lon_lat(self, lon_lat: Floats) -> Floats:
         return np.stack(self._from_lon_lat.transform(*lon_lat.T), axis=-1)
@@ -93,7 +98,9 @@ class Projection:
         metres_east = np.where(lon_lat[:, 0] > 0, -_STEP_M, _STEP_M)
         axes = []
         for azimuth, metres in ((90.0, metres_east), (0.0, np.full(len(lon_lat), _STEP_M))):
-            lon, lat, _ = _EARTH.fwd(*lon_lat.T, np.full(len(lon_lat), azimuth), metres)
+            lon, lat, _ = _EARTH.fwd(
+                lon_lat[:, 0], lon_lat[:, 1], np.full(len(lon_lat), azimuth), metres
+            )
             axes.append((self.from_lon_lat(np.stack([lon, lat], -1)) - origin) / metres[:, None])
         return Affines.from_axes(axes[0], axes[1], origin)
 

@@ -77,12 +77,11 @@ def load_checkpoint(model: str) -> Checkpoint:
 
 
 def _build(description: dict[str, Any], weights: dict[str, Tensor]) -> Checkpoint:
-    architecture = Architecture(
-        **{
-            name: tuple(value) if isinstance(value, list) else value
-            for name, value in description["architecture"].items()
-        }
-    )
+    settings: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in description["architecture"].items()
+    }
+    architecture = Architecture(**settings)
     crop_rule = CropRule(**description["crop_rule"])
     classes = tuple(map(tuple, description["classes"]))
     temperature = float(description["temperature"])
@@ -103,6 +102,6 @@ def is_backbone(name: str) -> bool:
     if ":" in name or not timm.is_model(name):
         return False
     try:
-        return bool(timm.get_pretrained_cfg(name).has_weights)
+        return bool(timm.get_pretrained_cfg_value(name, "has_weights"))
     except RuntimeError:  # an unknown tag
         return False

@@ -1,4 +1,4 @@
-"""The twin network that grades a building from its post-event crop and, if any, its pre-event one."""
+"""The twin network that grades a building from its post-event and pre-event crops."""
 
 from __future__ import annotations
 
@@ -52,15 +52,14 @@ class DateEncoder(nn.Module):
 
 def _backbone(architecture: Architecture, input_px: int, **options: Any) -> Any:
     name = architecture.backbone
-    config = timm.get_pretrained_cfg(name)
-    if config.fixed_input_size:
+    if timm.get_pretrained_cfg_value(name, "fixed_input_size"):
         options["img_size"] = input_px
     channels = 4 if architecture.outline else 3
     backbone = timm.create_model(
         name, features_only=True, out_indices=(-1,), in_chans=channels, **options
     )
     if architecture.outline and options.get("pretrained"):
-        # timm spreads the colour filters over four channels; start from the pretrained ones instead.
+        # timm spreads the colour filters over four channels. Start from the pretrained ones.
         first = next(each for each in backbone.modules() if isinstance(each, nn.Conv2d))
         with torch.no_grad():
             first.weight[:, :3] *= 4 / 3
@@ -77,11 +76,10 @@ class DamageNetwork(nn.Module):
         super().__init__()
         self.architecture, self.class_count = architecture, classes
         dates = 2 if architecture.pre == "separate" else 1
-        self.encoders = nn.ModuleList(
-            DateEncoder(architecture, architecture.input_px or crop_px, **backbone_options)
-            for _ in range(dates)
-        )
-        width = self.encoders[0].width
+        input_px = architecture.input_px or crop_px
+        encoders = [DateEncoder(architecture, input_px, **backbone_options) for _ in range(dates)]
+        self.encoders = nn.ModuleList(encoders)
+        width: int = encoders[0].width
         if self.uses_pre:
             width = 2 * width + 1
         self.neck = nn.Sequential()

@@ -90,4 +90,11 @@ RECIPES = {
     ),
 }
 
-FINE_TUNING = Schedule(20, 32, 5e-4, patience=0, intact_pre=0, augmentation=Augmentation(colour=0.7))
+FINE_TUNING = Schedule(
+    20,
+    32,
+    5e-4,
+    patience=0,
+    intact_pre=0,
+    augmentation=Augmentation(colour=0.7),
+)

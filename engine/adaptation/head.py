@@ -13,7 +13,7 @@ from torch.nn import functional
 from ...models.checkpoint import Checkpoint
 
 # How strongly the old head is held, against the summed loss: it counts for less as labels grow.
-PULL = 1.0
+PULL = 0.1
 _BIAS_FREEDOM = 0.5
 _STEPS = 200
 

@@ -1,4 +1,4 @@
-"""How each historical label bears on the new event's loss (Koh and Liang, 2017), through the head."""
+"""How each historical label bears on a new event's loss (Koh and Liang, 2017), by the head."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A crop set: `post/` and `pre/` with a PNG for each building, `manifest.csv` and `crop-set.json`."""
+"""A crop set: a PNG a building in `post/` and `pre/`, with `manifest.csv` and `crop-set.json`."""
 
 from __future__ import annotations
 

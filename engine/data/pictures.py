@@ -54,7 +54,7 @@ class PictureSource:
         pixels = np.zeros((len(names), size_px, size_px, 3), np.uint8)
         for row, name in enumerate(names):
             if name:
-                pixels[row] = _read_picture(self.folder / name, size_px)
+                pixels[row] = np.asarray(_read_picture(self.folder / name, size_px))
         return torch.from_numpy(pixels).permute(0, 3, 1, 2)
 
 

@@ -74,7 +74,7 @@ def event_score(
 def intervals(
     truth: Indices, predicted: Indices, places: NDArray[Any], classes: int
 ) -> dict[str, list[float]]:
-    """95% bootstrap intervals. Whole places are drawn, since neighbours are right or wrong together."""
+    """95% bootstrap intervals. Whole places are drawn, since neighbours err together."""
     place = np.unique(places, return_inverse=True)[1]
     if place.max() + 1 < _FEWEST_PLACES:
         place = np.arange(len(truth))

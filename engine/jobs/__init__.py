@@ -27,6 +27,11 @@ def run_job(name: str, arguments: Mapping[str, Any], progress: Progress) -> dict
         refuse_overwriting(output, _paths(job, checked, _INPUTS))
     try:
         results: dict[str, Any] = import_module(f"{__name__}.{name}").run(checked, progress)
+    except ImportError as error:
+        raise UserError(
+            f"The engine's Python lacks a working package: {error}. In QGIS, choose Install "
+            "engine; elsewhere, install Aftermath again with pip."
+        ) from error
     except OSError as error:
         raise UserError(
             f"A file could not be read or written: {error}. Check the disk's free space and "

@@ -37,7 +37,7 @@ def mixed(crops: Crops, targets: Tensor, share: float) -> tuple[Crops, Tensor]:
         return tensor.roll(1, 0).lerp(tensor, own.view(-1, *[1] * (tensor.ndim - 1)))
 
     has_pre = crops.has_pre & (crops.has_pre.roll(1, 0) | (own.flatten() == 1))
-    return Crops(*map(blend, crops.tensors[:3]), has_pre), blend(targets)
+    return Crops(blend(crops.post), blend(crops.pre), blend(crops.outline), has_pre), blend(targets)
 
 
 def _uniform(like: Tensor, low: float, high: float, channels: int = 1) -> Tensor:

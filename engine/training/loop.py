@@ -77,7 +77,7 @@ class Trainer:
         on_cuda = device.type == "cuda"
         brain_float = on_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
         self._half = torch.bfloat16 if brain_float else torch.float16
-        self._scaler = torch.amp.GradScaler(enabled=on_cuda and not brain_float)
+        self._scaler = torch.amp.grad_scaler.GradScaler(enabled=on_cuda and not brain_float)
 
     def fit(self, progress: Progress, resume_from: Path | None = None) -> Outcome:
         """Trains the network in place, and leaves it on the CPU, ready for inference."""
@@ -107,11 +107,8 @@ class Trainer:
 
     def _is_finished(self, state: TrainingState) -> bool:
         done, patience = len(state.history), self._schedule.patience
-        return (
-            done >= self._schedule.epochs
-            or 0 < patience < done
-            and (done - 1 - state.best_epoch >= patience)
-        )
+        stale = done - 1 - state.best_epoch if done else 0
+        return done >= self._schedule.epochs or 0 < patience <= stale
 
     def _optimiser(self) -> torch.optim.Optimizer:
         schedule, groups = self._schedule, defaultdict(list)
@@ -151,7 +148,7 @@ class Trainer:
         torch.manual_seed(self._seed * 10_007 + epoch)
         self._network.train()
         for encoder in self._network.encoders:
-            encoder.backbone.train(self._schedule.backbone_rate > 0)
+            encoder.get_submodule("backbone").train(self._schedule.backbone_rate > 0)
         plan, total = self._plan(epoch), torch.zeros((), device=self._device)
         began, working = time.perf_counter(), 0.0
         with closing(ordered_map(self._load, plan, workers=2)) as batches:
@@ -183,7 +180,7 @@ class Trainer:
         with self._mixed_precision():
             loss = self._objective.loss(self._network, crops, targets, weights)
         optimiser.zero_grad()
-        self._scaler.scale(loss).backward()  # type: ignore[no-untyped-call]
+        self._scaler.scale(loss).backward()
         self._scaler.step(optimiser)
         self._scaler.update()
         return loss.detach()

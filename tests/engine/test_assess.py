@@ -42,7 +42,7 @@ def test_grades_depend_on_neither_batches_nor_blocks_nor_order(
 ):
     usual = chances(assess())
     monkeypatch.setattr(scene, "_CELL_PX", 150)
-    monkeypatch.setitem(inference._BATCH_PIXELS, "cpu", 50_000)
+    monkeypatch.setattr(inference, "_BATCH_PIXELS", {"cpu": 50_000})
     chosen = np.random.default_rng(0).permutation(len(outlines))[:60]
     result = assess(FOOTPRINTS=write_layer("some.gpkg", outlines[chosen]))
     np.testing.assert_allclose(chances(result), usual[chosen], atol=1.1e-4)

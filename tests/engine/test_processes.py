@@ -1,0 +1,50 @@
+"""The command line and the worker, as the processes that they are."""
+
+import subprocess
+import sys
+
+import pytest
+
+from aftermath.engine.cli import main
+from aftermath.spec import wire
+from aftermath.spec.jobs import JOBS
+
+
+def test_the_command_line_prints_counts_or_one_plain_error(town, tmp_path):
+    def assess(footprints):
+        command = [sys.executable, "-m", "aftermath.engine", "assess", "--post", town.post]
+        command += ["--footprints", footprints, "--output", tmp_path / "damage.gpkg"]
+        return subprocess.run(command, capture_output=True, text=True, check=False)
+
+    assert "\nDestroyed: " in assess(town.footprints).stdout
+    failed = assess(tmp_path / "absent.shp")
+    assert failed.returncode == 1
+    assert failed.stderr.startswith("Error: Cannot read the layer 'absent.shp'")
+    assert failed.stderr.count("\n") == 1
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_help_lists_every_parameter(name, capsys):
+    with pytest.raises(SystemExit):
+        main([name, "--help"])
+    shown = capsys.readouterr().out
+    assert all(each.option in shown for each in JOBS[name].parameters)
+
+
+def test_the_worker_outlives_a_cancel_and_a_failure_but_not_its_input(town, tmp_path):
+    command = [sys.executable, "-c", "from aftermath.engine.worker import main; main()"]
+    paths = {"POST": town.post, "FOOTPRINTS": town.footprints, "OUTPUT": tmp_path / "a.gpkg"}
+    good = wire.Run("assess", {name: str(path) for name, path in paths.items()})
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as worker:
+
+        def outcome(*messages):
+            worker.stdin.write(b"".join(map(wire.encode, messages)))
+            worker.stdin.flush()
+            answers = map(wire.decode, worker.stdout)
+            return next(each for each in answers if type(each) not in (wire.Progress, wire.Log))
+
+        assert outcome(good, wire.Cancel()) == wire.Stopped()
+        assert outcome(wire.Run("assess", {})).message.startswith("POST is missing")
+        assert outcome(good).results["counts"]["Destroyed"] > 0
+        worker.stdin.close()
+        assert worker.wait(timeout=20) == 0

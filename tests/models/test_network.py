@@ -1,0 +1,96 @@
+import json
+from dataclasses import replace
+
+import pytest
+import safetensors.torch
+import torch
+
+from aftermath.engine.devices import CPU
+from aftermath.engine.inference import Predictor
+from aftermath.engine.progress import Progress
+from aftermath.models.checkpoint import BUNDLED_FOLDER, load_checkpoint
+from aftermath.models.crops import Crops
+from aftermath.models.folding import folded
+from aftermath.models.network import DamageNetwork
+from aftermath.models.presets import RECIPES
+from aftermath.spec.errors import UserError
+from aftermath.spec.jobs import BUNDLED_MODELS, PRESETS
+
+ARCHITECTURES = {
+    **{name: RECIPES[name].architecture for name in ("compact", "valentijn", "yang", "lin")},
+    "resnet": replace(RECIPES["yang"].architecture, backbone="resnet50.a1_in1k"),
+    "transformer": RECIPES["satellite"].teachers[1][0],
+}
+
+
+def noise(count, size=96):
+    images = torch.randint(256, (2, count, 3, size, size), dtype=torch.uint8)
+    return Crops(*images, images[0, :, :1], torch.arange(count) % 2 == 0)
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_folding_keeps_the_probabilities(name):
+    torch.manual_seed(0)
+    network, crops = DamageNetwork(ARCHITECTURES[name], 96, 4), noise(4)
+    with torch.no_grad():
+        for module in network.modules():
+            if isinstance(module, torch.nn.BatchNorm2d):
+                module.momentum = 1
+                module.bias.normal_(std=0.1)
+        network(crops)  # gives the normalisation layers statistics of their own
+        expected = network.eval()(crops).exp()
+        torch.testing.assert_close(folded(network, crops)(crops).exp(), expected, atol=2e-3, rtol=0)
+    torch.testing.assert_close(expected.sum(dim=1), torch.ones(4))
+
+
+def test_the_pre_crop_counts_only_where_there_is_one():
+    network, crops = load_checkpoint("satellite").network, noise(4)
+    changed = network(crops) != network(replace(crops, pre=crops.pre // 2))
+    assert torch.equal(changed.any(dim=1), crops.has_pre)
+
+
+def test_the_batch_is_halved_until_it_fits_and_no_building_is_dropped(monkeypatch):
+    predictor, crops = Predictor(load_checkpoint("satellite"), CPU, Progress()), noise(45)
+    expected, embed = predictor.probabilities([crops[:7], crops[7:]]), DamageNetwork.embed
+
+    def in_little_memory(network, batch):
+        if len(batch) > 5:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return embed(network, batch)
+
+    monkeypatch.setattr(DamageNetwork, "embed", in_little_memory)
+    assert predictor.probabilities([crops]) == pytest.approx(expected, abs=1e-5)
+    assert (len(expected), predictor.batch_size <= 5) == (45, True)
+
+
+@pytest.mark.parametrize("name", BUNDLED_MODELS)
+def test_a_bundled_model_is_that_of_its_recipe_and_credits_its_data(name):
+    checkpoint, recipe = load_checkpoint(name), RECIPES[name]
+    assert set(PRESETS) == set(RECIPES)
+    assert checkpoint.network.architecture == recipe.architecture
+    assert checkpoint.crop_rule == recipe.crop_rule
+    assert len(checkpoint.card["epochs"]) == recipe.schedule.epochs
+    assert checkpoint.card["data"][0]["credit"]
+    assert "yushu" not in checkpoint.card["data"][0]["events"]
+    assert (BUNDLED_FOLDER / f"{name}.md").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format": 2}, "newer Aftermath"),
+        ({"temperature": 0}, "damaged"),
+        ({"classes": [[0], [1], [3], [2]]}, "damaged"),
+        ({"architecture": {"backbone": "hf-hub:someone/model"}}, "damaged"),
+        ({"architecture": {"backbone": "resnet18"}}, "damaged"),
+    ],
+)
+def test_a_checkpoint_that_makes_no_sense_is_refused(tmp_path, change, message):
+    source, path = BUNDLED_FOLDER / "satellite.safetensors", tmp_path / "odd.safetensors"
+    with safetensors.safe_open(source, "pt") as file:
+        description = json.dumps(json.loads(file.metadata()["aftermath"]) | change)
+    safetensors.torch.save_file(
+        safetensors.torch.load_file(source), path, {"aftermath": description}
+    )
+    with pytest.raises(UserError, match=message):
+        load_checkpoint(str(path))
