@@ -16,13 +16,15 @@ from qgis.core import (
     QgsProcessingParameterFile,
     QgsProcessingParameterFileDestination,
     QgsProcessingParameterFolderDestination,
+    QgsProcessingParameterMapLayer,
     QgsProcessingParameterNumber,
+    QgsProcessingParameterRasterDestination,
     QgsProcessingParameterRasterLayer,
     QgsProcessingParameterString,
 )
 
 from ..bridge.text import tr
-from ..spec.parameters import Kind, Parameter
+from ..spec.parameters import Kind, Parameter, as_number
 from .compat import ADVANCED, ANY_GEOMETRY, NULL, OPTIONAL
 
 FOLDER_SEPARATOR = ";"
@@ -40,6 +42,21 @@ class _Choice(QgsProcessingParameterEnum):
         return given in self.options() or super().checkValueIsAcceptable(value, context)
 
 
+class _LayerOrNumber(QgsProcessingParameterMapLayer):
+    def checkValueIsAcceptable(
+        self, value: object, context: QgsProcessingContext | None = None
+    ) -> bool:
+        return as_number(value) is not None or super().checkValueIsAcceptable(value, context)
+
+
+class _GeoTiff(QgsProcessingParameterRasterDestination):
+    def defaultFileExtension(self) -> str:
+        return "tif"
+
+    def supportedOutputRasterLayerExtensions(self) -> list[str]:
+        return ["tif", "tiff"]
+
+
 def definition(parameter: Parameter) -> QgsProcessingParameterDefinition:
     built = _BUILDERS[parameter.kind](parameter)
     built.setDescription(tr(parameter.label))
@@ -48,7 +65,8 @@ def definition(parameter: Parameter) -> QgsProcessingParameterDefinition:
     if parameter.optional:
         built.setFlags(built.flags() | OPTIONAL)
     if isinstance(built, QgsProcessingDestinationParameter) and parameter.optional:
-        built.setCreateByDefault(parameter.kind is Kind.OUTPUT_FILE and not parameter.advanced)
+        is_plain_file = parameter.kind is Kind.OUTPUT_FILE and not parameter.advanced
+        built.setCreateByDefault(is_plain_file or parameter.by_default)
     if parameter.advanced:
         built.setFlags(built.flags() | ADVANCED)
     return built
@@ -105,14 +123,17 @@ def _output_file(parameter: Parameter) -> _Definition:
 _BUILDERS: dict[Kind, Callable[[Parameter], _Definition]] = {
     Kind.RASTER: lambda parameter: QgsProcessingParameterRasterLayer(parameter.name),
     Kind.FEATURES: _features,
+    Kind.LAYER: lambda parameter: _LayerOrNumber(parameter.name),
     Kind.FIELD: _field,
     Kind.MODEL: _model,
     Kind.DATA: _folders,
+    Kind.FOLDER: _folders,
     Kind.CHOICE: _choice,
     Kind.INTEGER: _number,
     Kind.NUMBER: _number,
     Kind.TEXT: lambda parameter: QgsProcessingParameterString(parameter.name),
     Kind.OUTPUT_LAYER: lambda parameter: QgsProcessingParameterFeatureSink(parameter.name),
+    Kind.OUTPUT_RASTER: lambda parameter: _GeoTiff(parameter.name),
     Kind.OUTPUT_FILE: _output_file,
     Kind.OUTPUT_FOLDER: lambda parameter: QgsProcessingParameterFolderDestination(parameter.name),
 }

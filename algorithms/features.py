@@ -16,6 +16,7 @@ from qgis.core import (
     QgsFields,
     QgsGeometry,
     QgsProcessingFeatureSource,
+    QgsWkbTypes,
 )
 
 from ..spec import wire
@@ -45,7 +46,7 @@ def read_features(source: QgsProcessingFeatureSource, feedback: QgsFeedback) -> 
 def send_features(
     features: Features, columns: Sequence[str], table: Path, feedback: QgsFeedback
 ) -> None:
-    header = wire.TableHeader([wire.GEOMETRY, *columns], crs_wkt(features.crs), features.name)
+    header = wire.TableHeader([wire.GEOMETRY, *columns], crs_wkt(features.crs), name=features.name)
     rows = (
         [_hexadecimal_wkb(feature.geometry()), *(_plain(feature[name]) for name in columns)]
         for feature in until_cancelled(features.items, feedback)
@@ -76,6 +77,23 @@ def joined(
             item.setAttributes(feature.attributes() + [row[column] for column in order])
             items.append(item)
     return Features(features.name, fields, features.geometry_type, features.crs, items)
+
+
+def created(added: Sequence[Field], table: Path, feedback: QgsFeedback) -> Features:
+    """The features that the engine made."""
+    with wire.open_table(table) as (header, rows):
+        items, column = [], header.columns.index(wire.GEOMETRY)
+        for row in rows:
+            geometry = QgsGeometry()
+            if row[column]:
+                geometry.fromWkb(bytes.fromhex(row[column]))
+            items.append(QgsFeature())
+            items[-1].setGeometry(geometry)
+    kind, crs = (
+        QgsWkbTypes.parseType(header.geometry_type),
+        QgsCoordinateReferenceSystem(header.crs),
+    )
+    return joined(Features(header.name, QgsFields(), kind, crs, items), added, table, feedback)
 
 
 def crs_wkt(crs: QgsCoordinateReferenceSystem) -> str:

@@ -15,7 +15,7 @@ from qgis.core import QgsFeedback, QgsProcessingContext, QgsVectorFileWriter, Qg
 
 from ..bridge.text import tr
 from ..spec.errors import UserError
-from ..spec.fields import kept_names
+from ..spec.fields import kept_names, layer_name, spreadsheet_text
 from .appearance import Appearance
 from .features import Features, until_cancelled
 from .places import DATABASE_SUFFIXES, Place, layer_names
@@ -29,7 +29,7 @@ class FileDestination:
         self._path = place.container.resolve()
         self._is_database = self._path.suffix.lower() in DATABASE_SUFFIXES
         self.place = place if self._is_database else Place(self._path)
-        self._table = self.place.table or self._path.stem
+        self._table = self.place.table or layer_name(self._path.stem)
         self._driver = QgsVectorFileWriter.driverForExtension(self._path.suffix)
         if not self._driver:
             raise self._failure(tr("QGIS writes no such format"))
@@ -92,6 +92,12 @@ class FileDestination:
             options.layerOptions = [f"FID={_key_column(features)}", f"GEOMETRY_NAME={geometry}"]
         elif self._driver == "FlatGeobuf":
             options.layerOptions = ["SPATIAL_INDEX=NO"]  # an index reorders the features
+        elif self._driver == "CSV":
+            for item in features.items:
+                cells = item.attributes()
+                item.setAttributes(
+                    [spreadsheet_text(c) if isinstance(c, str) else c for c in cells]
+                )
         writer = QgsVectorFileWriter.create(
             str(path),
             features.fields,

@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import (
+    QgsMapLayer,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProcessingOutputLayerDefinition,
-    QgsProcessingUtils,
-    QgsVectorLayer,
+    QgsRasterLayer,
 )
 from qgis.PyQt.QtGui import QIcon
 
@@ -24,13 +24,14 @@ from ..bridge.pool import borrowed_worker
 from ..bridge.python import find_engine
 from ..bridge.text import tr
 from ..spec.errors import Cancelled, UserError
-from ..spec.fields import Field
-from ..spec.parameters import Job
+from ..spec.fields import FORMATS_WITHOUT_PICTURES, PICTURE_FIELD, Field
+from ..spec.parameters import Job, Kind
 from ..spec.wire import TABLE_SUFFIX
 from .appearance import Appearance
 from .compat import ProcessingError
 from .definitions import definition, help_html
-from .features import joined, read_features, send_features
+from .destination import Destination
+from .features import created, joined, read_features, send_features
 from .icons import icon_path, load_icon
 from .request import RequestReader
 
@@ -39,7 +40,7 @@ Values = dict[str, Any]
 
 @dataclass(frozen=True)
 class LayerPlan:
-    source: str  # the parameter whose features get the engine's columns
+    source: str | None  # the parameter whose features get the engine's columns; None for new ones
     added: Sequence[Field]
     appearance: Appearance
 
@@ -112,11 +113,18 @@ class JobAlgorithm(QgsProcessingAlgorithm):
             for name, destination in self._request.destinations.items():
                 feedback.setProgressText(tr("Writing the layer"))
                 plan = self.layer_plan(results)
-                features = joined(inputs[plan.source], plan.added, Path(results[name]), feedback)
+                table, added = Path(results[name]), _storable(plan.added, destination)
+                if plan.source:
+                    features = joined(inputs[plan.source], added, table, feedback)
+                else:
+                    features = created(added, table, feedback)
                 results[name], layer = destination.write(
                     features, plan.appearance, context, feedback
                 )
                 self._load_if_asked(layer, name, parameters, context)
+        for parameter in self.job.parameters:
+            if parameter.kind is Kind.OUTPUT_RASTER:
+                self._load_raster(results[parameter.name], parameter.name, parameters, context)
         for label, count in results.get("counts", {}).items():
             feedback.pushInfo(f"{label}: {count:,}")
         return {name: each for name, each in results.items() if isinstance(each, (str, int, float))}
@@ -125,18 +133,30 @@ class JobAlgorithm(QgsProcessingAlgorithm):
         """A job that gives a layer says here how it is made."""
         raise NotImplementedError
 
+    def _load_raster(
+        self, path: str, name: str, parameters: Values, context: QgsProcessingContext
+    ) -> None:
+        # Opened by Processing, it would lose the style that lies beside it.
+        if getattr(parameters.get(name), "destinationProject", None):
+            self._load_if_asked(QgsRasterLayer(path, name, "gdal"), name, parameters, context)
+
     def _load_if_asked(
-        self, layer: QgsVectorLayer, name: str, parameters: Values, context: QgsProcessingContext
+        self, layer: QgsMapLayer, name: str, parameters: Values, context: QgsProcessingContext
     ) -> None:
         """Have Processing add this very layer, with its style, to the project."""
         asked = parameters.get(name)
         if isinstance(asked, QgsProcessingOutputLayerDefinition) and asked.destinationProject:
             title = asked.destinationName or self.parameterDefinition(name).description()
-            details = QgsProcessingContext.LayerDetails(
-                title, asked.destinationProject, name, QgsProcessingUtils.LayerHint.Vector
-            )
+            details = QgsProcessingContext.LayerDetails(title, asked.destinationProject, name)
+            details.layerSortKey = int(not isinstance(layer, QgsRasterLayer))  # vectors on top
             context.temporaryLayerStore().addMapLayer(layer)
             context.addLayerToLoadOnCompletion(layer.id(), details)
+
+
+def _storable(fields: Sequence[Field], destination: Destination) -> list[Field]:
+    suffix = destination.place.container.suffix.lower() if destination.place else ""
+    unfit = [PICTURE_FIELD] if suffix in FORMATS_WITHOUT_PICTURES else []
+    return [each for each in fields if each not in unfit]
 
 
 @contextmanager

@@ -7,11 +7,18 @@ from ..bridge.pool import stop_workers
 from ..spec.jobs import JOBS
 from .assess import AssessAlgorithm
 from .evaluate import EvaluateAlgorithm
+from .heatmap import HeatmapAlgorithm
 from .icons import icon_path, load_icon
 from .job import JobAlgorithm
+from .triage import TriageAlgorithm
 
 # Only a job that makes a layer needs a class of its own.
-_ALGORITHMS = {"assess": AssessAlgorithm, "evaluate": EvaluateAlgorithm}
+_ALGORITHMS = {
+    "assess": AssessAlgorithm,
+    "evaluate": EvaluateAlgorithm,
+    "heatmap": HeatmapAlgorithm,
+    "triage": TriageAlgorithm,
+}
 
 
 class Provider(QgsProcessingProvider):

@@ -22,7 +22,7 @@ from ..bridge.proxy import without_passwords
 from ..bridge.text import tr
 from ..spec.errors import UserError
 from ..spec.jobs import BUNDLED_MODELS
-from ..spec.parameters import Job, Kind, Parameter
+from ..spec.parameters import Job, Kind, Parameter, as_number
 from .definitions import FOLDER_SEPARATOR
 from .destination import Destination, parse_destination
 from .features import crs_wkt
@@ -71,24 +71,25 @@ class RequestReader:
             value = value.value(self._context.expressionContext())[0]
         if parameter.kind not in (Kind.INTEGER, Kind.NUMBER) or value in (None, ""):
             return value
-        try:
-            return float(value)
-        except (TypeError, ValueError):
-            message = tr("{} cannot be '{}'. Give a number.")
-            raise UserError(message.format(parameter.name, value)) from None
+        if (number := as_number(value)) is None:
+            raise UserError(tr("{} cannot be '{}'. Give a number.").format(parameter.name, value))
+        return number
 
     def _convert(self, parameter: Parameter, value: Any) -> object:
         readers: dict[Kind, Callable[[Parameter, Any], object]] = {
             Kind.RASTER: self._raster,
             Kind.FEATURES: self._features,
+            Kind.LAYER: self._layer,
             Kind.FIELD: self._field,
             Kind.MODEL: lambda _, name: name if name in BUNDLED_MODELS else _absolute(str(name)),
             Kind.DATA: lambda _, folders: _folder_list(folders),
+            Kind.FOLDER: lambda _, folder: _absolute(str(folder)),
             Kind.CHOICE: lambda _, choice: choice,
             Kind.INTEGER: lambda _, number: round(number),
             Kind.NUMBER: lambda _, number: number,
             Kind.TEXT: self._text,
             Kind.OUTPUT_LAYER: self._output_layer,
+            Kind.OUTPUT_RASTER: self._output_path,
             Kind.OUTPUT_FILE: self._output_path,
             Kind.OUTPUT_FOLDER: self._output_path,
         }
@@ -117,6 +118,15 @@ class RequestReader:
             self._request.arguments[f"{name}_CRS"] = crs_wkt(layer.crs())
         self._inputs[name] = layer_place(layer)
         return _absolute(layer.source())
+
+    def _layer(self, parameter: Parameter, value: Any) -> str | None:
+        if as_number(value) is not None:
+            return str(value)
+        name = parameter.name
+        if self._algorithm.parameterAsVectorLayer({name: value}, name, self._context):
+            self._features(parameter, value)
+            return None
+        return self._raster(parameter, value)
 
     def _features(self, parameter: Parameter, value: Any) -> None:
         name = parameter.name

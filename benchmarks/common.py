@@ -26,7 +26,25 @@ def parser(description: str | None) -> argparse.ArgumentParser:
         help="the folder that holds xbd, ludian, yushu and scenes",
     )
     options.add_argument("--device", default="cpu")
+    options.add_argument(
+        "--models", type=Path, default=Path(".build/models"), help="keeps the models it trains"
+    )
     return options
+
+
+def link(source: Path, destination: Path) -> None:
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    destination.symlink_to(source.resolve())
+
+
+def linked_sample(source: Path, folder: Path, **pictures_per_class: int) -> Path:
+    """Class folders with so many pictures in each split. A class named normal gets three times."""
+    for split, count in pictures_per_class.items():
+        for each in sorted((source / split).iterdir()):
+            paths, wanted = sorted(each.iterdir()), count * (3 if each.name == "normal" else 1)
+            for path in paths[:: max(len(paths) // wanted, 1)][:wanted]:
+                link(path, folder / path.relative_to(source))
+    return folder
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import warnings
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,6 +74,7 @@ def mosaic(xbd_split: Path, buildings: int, folder: Path) -> Mosaic:
 def _tiles(split: Path) -> list[tuple[list[np.ndarray], np.ndarray]]:
     """The full-size pairs that have enough buildings, each with that many, spread over it."""
     tiles = []
+    warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
     for pre in sorted(split.glob("images/*_pre_disaster.tif")):
         post = pre.with_name(pre.name.replace("_pre_", "_post_"))
         labels = json.loads((split / "labels" / f"{post.stem}.json").read_bytes())

@@ -1,95 +1,87 @@
-"""Trains models as the papers' experiments do, and scores them. It wants a GPU."""
+"""Repeats the papers' training experiments, at a size that two cores can do."""
 
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Collection
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from argparse import Namespace
+from collections.abc import Iterator
 from pathlib import Path
 
-from .common import evaluated, parser, print_table, run_job
+from .common import evaluated, linked_sample, parser, print_table, run_job
+from .events import HARVEY, MICHAEL, linked_events, trained, without
 
-MICHAEL, HARVEY = "hurricane-michael", "hurricane-harvey"
-WIND = {"hurricane-matthew"}
-FLOODS = {"hurricane-florence", "midwest-flooding"}
-_COMPACT = {"epochs": 8, "batch_size": 128, "patience": 0}
+_SAME_KIND = {MICHAEL: ["hurricane-matthew"], HARVEY: ["hurricane-florence", "midwest-flooding"]}
+_SCORES = ("buildings", "accuracy", "macro_f1", "harmonic_f1", "event_score")
+_SANTA_ROSA = "santa-rosa-wildfire"
 
-
-@dataclass(frozen=True)
-class Experiment:
-    name: str
-    target: str  # an xBD event, or "ludian"
-    options: dict[str, object] = field(default_factory=dict)
-    learns_from: Collection[str] | None = None  # other events; by default the target's own
+Run = tuple[str, Path, Path, str]  # its name, the model, the data to score on, and DATES
 
 
-def experiments(events: set[str]) -> dict[str, list[Experiment]]:
-    return {
-        "transfer": [
-            Experiment(name, target, dict(_COMPACT), sources)
-            for target, same_kind in ((MICHAEL, WIND), (HARVEY, FLOODS))
-            for name, sources in (("a mixture", events - {target}), ("the same kind", same_kind))
-        ],
-        "presets": [
-            Experiment("valentijn", MICHAEL, {"preset": "valentijn", "epochs": 6}),
-            Experiment("lin", "ludian", {"preset": "lin", "epochs": 10}),
-            *(
-                Experiment(
-                    f"yang, {tuning}, two classes",
-                    MICHAEL,
-                    {"preset": "yang", "epochs": 6, "tuning": tuning, "classes": "0,1-3"},
-                )
-                for tuning in ("tuned", "frozen")
-            ),
-        ],
-        "imbalance": [
-            Experiment(way, MICHAEL, {**_COMPACT, "epochs": 12, "imbalance": way})
-            for way in ("none", "resample", "downsample", "cost")
-        ],
+def transfer(given: Namespace, scratch: Path) -> Iterator[Run]:
+    """Valentijn's: an event is left out, and the model learns from its kind or from a mixture."""
+    xbd = given.data / "xbd"
+    for event, same_kind in _SAME_KIND.items():
+        scored = linked_events(xbd, [event], scratch / event, merged=True)
+        model = given.models / f"like-{event}.safetensors"
+        trained(model, xbd, same_kind, epochs=6, device=given.device)
+        yield f"{event}, from {' and '.join(same_kind)}", model, scored, "pairs"
+        mixture = without(event, xbd, given.models, given.device)
+        yield f"{event}, from all other events", mixture, scored, "pairs"
+
+
+def imbalance(given: Namespace, scratch: Path) -> Iterator[Run]:
+    xbd = given.data / "xbd"
+    scored = linked_events(xbd, [MICHAEL], scratch / MICHAEL, ["test"])
+    for way in ("none", "resample", "cost"):
+        model = given.models / f"imbalance-{way}.safetensors"
+        trained(model, xbd, [MICHAEL], epochs=4, imbalance=way, device=given.device)
+        yield f"{MICHAEL}, IMBALANCE={way}", model, scored, "pairs"
+
+
+def presets(given: Namespace, scratch: Path) -> Iterator[Run]:
+    """Each paper's network on a small subset: enough to see that it learns, and no more."""
+    ludian = linked_sample(given.data / "ludian", scratch / "ludian", train=150, val=15, test=50)
+    aider = linked_sample(given.data / "aider", scratch / "aider", train=25, val=8, test=20)
+    fire = linked_events(given.data / "xbd", [_SANTA_ROSA], scratch / "fire", ["val"], merged=True)
+    fire_test = linked_events(given.data / "xbd", [_SANTA_ROSA], scratch / "fire-test", ["test"])
+    frozen = {"tuning": "frozen", "learning_rate": 1e-3}
+    small_steps = {"epochs": 2, "batch_size": 8}
+    runs: dict[str, tuple[Path, Path, dict[str, object]]] = {
+        "valentijn": (fire, fire_test, {"epochs": 1, "batch_size": 8, "classes": "0-1,2-3"}),
+        "lin": (ludian, ludian, {"epochs": 2, "batch_size": 16}),
+        "yang": (ludian, ludian, {"epochs": 2, "batch_size": 16, "classes": "0-1,2-3"}),
+        "yang frozen": (ludian, ludian, {"epochs": 3, "classes": "0-1,2-3", **frozen}),
+        **{
+            f"fcdd-{name}": (aider, aider, dict(small_steps))
+            for name in ("cnn27", "vgg16", "resnet101", "inceptionv3")
+        },
     }
-
-
-def linked_events(xbd: Path, events: Collection[str], folder: Path, *, keep_splits: bool) -> Path:
-    """An xBD folder of these events alone."""
-    for path in xbd.glob("*/*/*_disaster.*"):
-        if path.name.partition("_")[0] in events:
-            link = folder.joinpath(*path.parts[-3 if keep_splits else -2 :])
-            link.parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(path.resolve())
-    return folder
-
-
-def outcome(experiment: Experiment, data: Path, device: str) -> list[object]:
-    with tempfile.TemporaryDirectory() as name:
-        folder, target, dates = Path(name), experiment.target, "all"
-        learned = scored = data / target
-        if target != "ludian":
-            sources, dates = experiment.learns_from or [target], "pairs"
-            learned = scored = linked_events(data / "xbd", sources, folder / "in", keep_splits=True)
-        if experiment.learns_from:
-            scored = linked_events(data / "xbd", [target], folder / "out", keep_splits=False)
-        model = folder / "model.safetensors"
-        run_job("train", data=learned, output=model, device=device, **experiment.options)
-        found = evaluated(model, scored, device, dates=dates)
-    row = [target, experiment.name, found["buildings"]]
-    row += [found[each] for each in ("accuracy", "macro_f1", "harmonic_f1")]
-    row.append(" ".join(f"{each['recall'] or 0:.2f}" for each in found["classes"]))
-    print(*row, flush=True)
-    return row
+    for name, (learned, scored, options) in runs.items():
+        model = given.models / f"{name}.safetensors"
+        if not model.exists():
+            preset = name.split()[0]
+            run_job(
+                "train", preset=preset, data=learned, output=model, device=given.device, **options
+            )
+        yield name, model, scored, "all"
 
 
 def main() -> None:
+    groups = {each.__name__: each for each in (transfer, imbalance, presets)}
     options = parser(__doc__)
-    options.add_argument("groups", nargs="+", choices=list(experiments(set())))
-    options.add_argument("--at-once", type=int, default=1, help="how many to run side by side")
+    options.add_argument("groups", nargs="+", choices=list(groups))
     given = options.parse_args()
-    events = {path.name.partition("_")[0] for path in given.data.glob("xbd/*/labels/*.json")}
-    chosen = [each for group in given.groups for each in experiments(events)[group]]
-    with ThreadPoolExecutor(given.at_once) as pool:
-        rows = list(pool.map(lambda each: outcome(each, given.data, given.device), chosen))
-    header = ["scored on", "model", "buildings", "accuracy", "macro F1", "harmonic F1", "recalls"]
-    print_table(header, rows)
+    given.models.mkdir(parents=True, exist_ok=True)
+    for group in given.groups:
+        rows = []
+        with tempfile.TemporaryDirectory() as scratch:
+            for name, model, scored, dates in groups[group](given, Path(scratch)):
+                found = evaluated(model, scored, given.device, dates=dates)
+                recalls = " ".join(
+                    f"{each['recall'] or 0:.2f}" for each in found.get("classes", ())
+                )
+                rows.append([name, *map(found.get, (*_SCORES, "auc")), recalls])
+        print_table([group, *_SCORES, "auc", "recalls"], rows)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from ..spec.errors import Cancelled, UserError
 from ..spec.jobs import JOBS
 from ..spec.parameters import Kind, Parameter
 from .jobs import run_job
+from .memory import reuse_freed_memory
 from .progress import Progress
 
 _PARSING: dict[Kind, dict[str, Any]] = {
@@ -29,6 +30,7 @@ _EXIT_CANCELLED = 130
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = vars(_parser().parse_args(argv))
     job = arguments.pop("job")
+    reuse_freed_memory()
     bar = tqdm(
         total=1.0, bar_format="{percentage:3.0f}%|{bar:20}| {desc}", leave=False, disable=None
     )

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import rasterio
@@ -44,21 +45,33 @@ class RasterSource:
         return Path(self.name.partition("?")[0]).name
 
     @contextmanager
-    def open(self) -> Iterator[Imagery]:
+    def dataset(self, hint: str = "") -> Iterator[rasterio.DatasetReader]:
         with rasterio.Env(GDAL_CACHEMAX=_BLOCK_CACHE_BYTES):
             try:
                 dataset = rasterio.open(self.name)
             except RasterioError as error:
                 raise UserError(
                     f"Cannot open the image '{self.title}': it is missing, damaged or not a "
-                    "raster. Check the path, or export it as a GeoTIFF."
+                    f"raster. Check the path, or export it as a GeoTIFF. {hint}".strip()
                 ) from error
-            imagery_lock = threading.Lock()
+            with dataset:
+                yield dataset
+
+    @contextmanager
+    def open(self) -> Iterator[Imagery]:
+        lock = threading.Lock()
+        with self.dataset() as dataset:
             try:
-                yield Imagery(self, dataset, imagery_lock)
+                yield Imagery(self, dataset, lock)
             finally:
-                with imagery_lock:  # a cancelled job may still have a read under way
+                with lock:  # a cancelled job may still have a read under way
                     dataset.close()
+
+    def cut_short(self) -> UserError:
+        return UserError(
+            f"Cannot read all of the image '{self.title}': it is damaged or cut short, or a "
+            "file that it refers to is missing. Copy or download it again."
+        )
 
 
 class Imagery:
@@ -68,7 +81,7 @@ class Imagery:
         self, source: RasterSource, dataset: rasterio.DatasetReader, lock: threading.Lock
     ) -> None:
         self.title = source.title
-        self._dataset, self._lock = dataset, lock
+        self._source, self._dataset, self._lock = source, dataset, lock
         self._bands = self._colour_bands()
         self._is_masked = any(
             MaskFlags.all_valid not in dataset.mask_flag_enums[band - 1] for band in self._bands
@@ -87,11 +100,13 @@ class Imagery:
             self._projection = projection_of(crs)
         except ProjError as error:
             raise unplaced from error
-        self._to_pixels = Affines(np.reshape(tuple(~transform), (1, 3, 3)))
+        self.crs: str = crs
+        self.transform, self._to_pixels = transform, Affines.of(~transform)
         middle = np.reshape(tuple(transform), (3, 3))[:2] @ (*self.size_px / 2, 1)
         self.lon_lat = self._projection.to_lon_lat(middle[None])[0]
         with np.errstate(invalid="ignore"):
-            self.pixel_m = float(self.frames(self.lon_lat[None]).inverse().side_lengths.mean())
+            self.pixel_sides_m = self.frames(self.lon_lat[None]).inverse().side_lengths[0]
+        self.pixel_m = float(self.pixel_sides_m.mean())
         if not math.isfinite(self.pixel_m):
             raise unplaced
         if self.pixel_m > COARSEST_PIXEL_M:
@@ -131,13 +146,23 @@ class Imagery:
 
     def read(self, low: NDArray[np.int_], high: NDArray[np.int_], step: int) -> NDArray[np.uint8]:
         """The pixels from `low` up to `high` (column, row) of the raster reduced `step` times."""
-        width, height = high - low
+        return self.resampled(low * step, high * step, high - low, Resampling.average)
+
+    def resampled(
+        self,
+        low: NDArray[Any],
+        high: NDArray[Any],
+        size: NDArray[np.int_],
+        resampling: Resampling = Resampling.bilinear,
+    ) -> NDArray[np.uint8]:
+        """The pixels from `low` up to `high` (column, row), at this width and height."""
+        width, height = size
         if not width or not height:
             return np.zeros((3, height, width), np.uint8)
         options = {
-            "window": Window(*(low * step), width * step, height * step),
+            "window": Window(*low, *(high - low)),
             "out_shape": (3, height, width),
-            "resampling": Resampling.average,
+            "resampling": resampling,
         }
         try:
             with self._lock:
@@ -146,8 +171,5 @@ class Imagery:
                     # A pixel with one band at the nodata value is a colour like any other.
                     colours *= self._dataset.read_masks(self._bands, **options).max(axis=0) > 127
         except RasterioError as error:
-            raise UserError(
-                f"Cannot read all of the image '{self.title}': it is damaged or cut short, or a "
-                "file that it refers to is missing. Copy or download it again."
-            ) from error
+            raise self._source.cut_short() from error
         return colours

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -38,14 +39,14 @@ class Predictor:
         """The embeddings of all the crops, in order, in batches of its own size."""
         with shared_cores():
             workers = WORKERS if self._device.type == "cpu" else 1
-            with closing(ordered_map(self._embed, self._batches(stream), workers)) as results:
-                for batch in results:
-                    self._progress.check()
-                    yield batch
+            with closing(ordered_map(self.embed, self._batches(stream), workers)) as results:
+                yield from results
 
     def probabilities(self, stream: Iterable[Crops]) -> Floats:
         batches = map(self._checkpoint.probabilities, self.embeddings(stream))
-        return torch.cat([torch.empty(0, len(self._checkpoint.classes)), *batches]).double().numpy()
+        # One growing array: many small ones, kept between the large, would splinter the heap.
+        rows = (row for batch in batches for row in batch.tolist())
+        return np.fromiter(rows, np.dtype((float, len(self._checkpoint.classes))))
 
     def _batches(self, stream: Iterable[Crops]) -> Iterator[Crops]:
         waiting: list[Crops] = []
@@ -59,7 +60,9 @@ class Predictor:
         if sum(map(len, waiting)):
             yield Crops.join(waiting)
 
-    def _embed(self, crops: Crops) -> Tensor:
+    def embed(self, crops: Crops) -> Tensor:
+        """On the CPU. Threads may call it side by side."""
+        self._progress.check()
         if len(crops) <= self.batch_size:
             try:
                 with torch.no_grad():
@@ -72,4 +75,4 @@ class Predictor:
                 self.batch_size = len(crops) // 2
         # Out here, the failed batch's tensors have been freed.
         half = len(crops) // 2
-        return torch.cat([self._embed(crops[:half]), self._embed(crops[half:])])
+        return torch.cat([self.embed(crops[:half]), self.embed(crops[half:])])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 
 import numpy as np
 import shapely
@@ -14,10 +15,15 @@ from .progress import Progress
 from .vectors import Layer, read_layer
 
 Grades = list["int | None"]
+Parser = Callable[[object, str], "int | None"]
 
 
 def read_labelled(
-    footprints: str, labels: str | None, field: str | None, progress: Progress
+    footprints: str,
+    labels: str | None,
+    field: str | None,
+    progress: Progress,
+    parse: Parser = parse_grade,
 ) -> tuple[Layer, Grades]:
     """The footprints' layer, and each one's grade if it has one."""
     if not (labels or field):
@@ -26,7 +32,7 @@ def read_labelled(
     field = require_field(field)
     graded = read_layer(labels or footprints, [field])
     layer = read_layer(footprints) if labels else graded
-    return layer, known_grades(layer, graded, field, progress)
+    return layer, known_grades(layer, graded, field, progress, parse)
 
 
 def require_field(field: str | None) -> str:
@@ -35,15 +41,17 @@ def require_field(field: str | None) -> str:
     return field
 
 
-def parsed_grades(layer: Layer, field: str) -> Grades:
+def parsed_grades(layer: Layer, field: str, parse: Parser = parse_grade) -> Grades:
     where = f"the field '{field}' of '{layer.title}'"
     texts = ["" if value is None else str(value) for value in layer.columns[field]]
-    grade_of = {text: parse_grade(text, where) for text in dict.fromkeys(texts)}
+    grade_of = {text: parse(text, where) for text in dict.fromkeys(texts)}
     return [grade_of[text] for text in texts]
 
 
-def known_grades(layer: Layer, labels: Layer, field: str, progress: Progress) -> Grades:
-    footprints, grades = layer.footprints(), parsed_grades(labels, field)
+def known_grades(
+    layer: Layer, labels: Layer, field: str, progress: Progress, parse: Parser = parse_grade
+) -> Grades:
+    footprints, grades = layer.footprints(), parsed_grades(labels, field, parse)
     if labels is not layer:
         grades = _matched(footprints, labels.footprints(), grades, progress)
     if all(grade is None for grade in grades):

@@ -1,28 +1,64 @@
-"""Writes a result layer: the input's features with added fields, styled."""
+"""Writes a styled result layer: an input's features with added fields, or new features."""
 
 from __future__ import annotations
 
+import csv
 import shutil
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
 
 from ..spec import wire
 from ..spec.errors import UserError
-from ..spec.fields import FIELD_TYPES, kept_names
+from ..spec.fields import (
+    FIELD_TYPES,
+    FORMATS_WITHOUT_PICTURES,
+    PICTURE_FIELD,
+    kept_names,
+    layer_name,
+    spreadsheet_text,
+)
 from .outputs import staged, unwritable
 from .vectors import locate_layer
+from .windows import Geometries
 
-_DRIVERS = {".gpkg": "GPKG", ".shp": "ESRI Shapefile", ".geojson": "GeoJSON", ".fgb": "FlatGeobuf"}
+_DRIVERS = {
+    ".gpkg": "GPKG",
+    ".shp": "ESRI Shapefile",
+    ".geojson": "GeoJSON",
+    ".fgb": "FlatGeobuf",
+    ".csv": "CSV",
+}
 _SHAPEFILE_INDEXES = (".qix", ".sbn", ".sbx")
 _ARROW_TYPES = {int: "int32", float: "float64", str: "string"}
 
 Columns = Mapping[str, list[Any]]
+
+
+@dataclass(frozen=True)
+class NewFeatures:
+    shapes: Geometries
+    geometry_type: str
+    crs: str
+    columns: Columns
+
+    def sorted_by(self, field: str) -> NewFeatures:
+        order = np.argsort(self.columns[field])
+        columns = {name: [values[row] for row in order] for name, values in self.columns.items()}
+        return replace(self, shapes=self.shapes[order], columns=columns)
+
+    def with_rows(self, **given: list[Any]) -> NewFeatures:
+        """With more rows, which have no geometry and only these values."""
+        empty = [None] * len(next(iter(given.values())))
+        columns = {name: own + given.get(name, empty) for name, own in self.columns.items()}
+        return replace(self, shapes=np.array([*self.shapes, *empty]), columns=columns)
 
 
 @contextmanager
@@ -57,46 +93,69 @@ class LayerOutput:
     path: Path
 
     def write(self, source: str, added: Columns, style: str, metadata: Mapping[str, str]) -> None:
+        """The features of `source`, with more fields."""
         if self.path.suffix == wire.TABLE_SUFFIX:
             wire.write_table(self.path, wire.TableHeader(list(added)), zip(*added.values()))
-            return
-        import pyogrio
+        else:
+            self._write_file(*_joined(source, added), style, metadata)
 
-        try:
-            self._write_file(source, added, style, metadata)
-        except (
-            pyogrio.errors.DataSourceError,
-            pyogrio.errors.DataLayerError,
-            sqlite3.Error,
-        ) as error:
-            raise unwritable(self.destination, error) from error
+    def create(self, features: NewFeatures, style: str, metadata: Mapping[str, str]) -> None:
+        columns, crs, kind = features.columns, features.crs, features.geometry_type
+        if self.path.suffix == wire.TABLE_SUFFIX:
+            rows = zip(shapely.to_wkb(features.shapes, hex=True), *columns.values())
+            wire.write_table(
+                self.path, wire.TableHeader([wire.GEOMETRY, *columns], crs, kind), rows
+            )
+            return
+        import pyarrow as pa
+
+        table = _appended(
+            pa.table({"wkb": pa.array(shapely.to_wkb(features.shapes), "binary")}), columns
+        )
+        if self.path.suffix.lower() in FORMATS_WITHOUT_PICTURES:
+            table = table.select(
+                [name for name in table.column_names if name != PICTURE_FIELD.name]
+            )
+        self._write_file(table, "wkb", crs, kind, style, metadata)
 
     def _write_file(
-        self, source: str, added: Columns, style: str, metadata: Mapping[str, str]
+        self,
+        table: Any,
+        geometry: str,
+        crs: str,
+        geometry_type: str,
+        style: str,
+        metadata: Mapping[str, str],
     ) -> None:
         import pyogrio
 
         driver = _DRIVERS[self.path.suffix.lower()]
-        table, geometry, crs, geometry_type = _joined(source, added)
+        if driver == "CSV":
+            _write_csv(self.path, table.drop_columns(geometry))
+            return
         options = {"FlatGeobuf": {"SPATIAL_INDEX": "NO"}}.get(driver, {})  # an index reorders
         if driver == "GPKG":
             options = _geopackage_options(table, geometry)
             options["DESCRIPTION"] = "\n".join(f"{key}: {text}" for key, text in metadata.items())
             self._keep_other_layers()
-        pyogrio.write_arrow(
-            table,
-            self.path,
-            layer=self.path.stem,
-            driver=driver,
-            geometry_name=geometry,
-            geometry_type=geometry_type,
-            crs=crs,
-            layer_options=options,
-        )
-        if driver == "GPKG":
-            _store_style(self.path, options["GEOMETRY_NAME"], style)
-        else:
-            self.path.with_suffix(".qml").write_text(style, encoding="utf-8")
+        errors, name = pyogrio.errors, layer_name(self.path.stem)
+        try:
+            pyogrio.write_arrow(
+                table,
+                self.path,
+                layer=name if driver == "GPKG" else None,
+                driver=driver,
+                geometry_name=geometry,
+                geometry_type=geometry_type,
+                crs=crs,
+                layer_options=options,
+            )
+            if driver == "GPKG":
+                _store_style(self.path, name, options["GEOMETRY_NAME"], style)
+            else:
+                self.path.with_suffix(".qml").write_text(style, encoding="utf-8")
+        except (errors.DataSourceError, errors.DataLayerError, sqlite3.Error) as error:
+            raise unwritable(self.destination, error) from error
 
     def _keep_other_layers(self) -> None:
         if self.destination.exists():
@@ -106,7 +165,6 @@ class LayerOutput:
 
 def _joined(source: str, added: Columns) -> tuple[Any, str, str, str]:
     """The source with the added columns; the name of its geometry column, its CRS and its type."""
-    import pyarrow as pa
     import pyogrio
 
     path, layer = locate_layer(source)
@@ -114,13 +172,28 @@ def _joined(source: str, added: Columns) -> tuple[Any, str, str, str]:
     has_own_ids = bool(info["fid_column"]) and info["fid_column"] not in info["fields"]
     meta, table = pyogrio.read_arrow(path, layer, return_fids=has_own_ids)
     geometry = meta["geometry_name"] or "wkb_geometry"
-    table = table.rename_columns(kept_names(table.column_names, list(added)))
-    for name, values in added.items():
-        table = table.append_column(name, pa.array(values, _ARROW_TYPES[FIELD_TYPES[name]]))
+    table = _appended(table.rename_columns(kept_names(table.column_names, list(added))), added)
     # A shapefile calls itself a polygon layer though it holds multipolygons too.
     kinds = {wkb[:5] for wkb in table[geometry].to_pylist() if wkb}
     is_uniform = len(kinds) == 1 and info["driver"] != "ESRI Shapefile"
     return table, geometry, meta["crs"], meta["geometry_type"] if is_uniform else _type_of(kinds)
+
+
+def _appended(table: Any, added: Columns) -> Any:
+    import pyarrow as pa
+
+    for name, values in added.items():
+        table = table.append_column(name, pa.array(values, _ARROW_TYPES[FIELD_TYPES[name]]))
+    return table
+
+
+def _write_csv(path: Path, table: Any) -> None:
+    # Excel needs the byte order mark to read accents.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file).writerows(
+            [spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row]
+            for row in chain([table.column_names], zip(*table.to_pydict().values()))
+        )
 
 
 def _type_of(wkb_headers: set[bytes]) -> str:
@@ -139,7 +212,7 @@ def _geopackage_options(table: Any, geometry: str) -> dict[str, str]:
     return {"FID": key, "GEOMETRY_NAME": geometry_name}
 
 
-def _store_style(path: Path, geometry_name: str, style: str) -> None:
+def _store_style(path: Path, layer: str, geometry_name: str, style: str) -> None:
     """Makes it the layer's default, in the table where QGIS looks for one."""
     with closing(sqlite3.connect(path)) as database, database:
         database.execute(
@@ -153,13 +226,11 @@ def _store_style(path: Path, geometry_name: str, style: str) -> None:
             "VALUES ('layer_styles', 'attributes', 'layer_styles')"
         )
         database.execute(
-            "DELETE FROM layer_styles WHERE f_table_name = ? AND styleName = ?", [path.stem] * 2
+            "DELETE FROM layer_styles WHERE f_table_name = ? AND styleName = ?", [layer] * 2
         )
-        database.execute(
-            "UPDATE layer_styles SET useAsDefault = 0 WHERE f_table_name = ?", [path.stem]
-        )
+        database.execute("UPDATE layer_styles SET useAsDefault = 0 WHERE f_table_name = ?", [layer])
         database.execute(
             "INSERT INTO layer_styles (f_table_catalog, f_table_schema, f_table_name, "
             "f_geometry_column, styleName, styleQML, useAsDefault) VALUES ('', '', ?, ?, ?, ?, 1)",
-            [path.stem, geometry_name, path.stem, style],
+            [layer, geometry_name, layer, style],
         )

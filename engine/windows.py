@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -22,7 +23,7 @@ _STEP_M = 10.0
 _CORNERS = np.array([[0, 1, 0, 1], [0, 0, 1, 1], [1, 1, 1, 1]], dtype=float)
 
 # Some set-ups have PROJ download datum grids, and offline every coordinate then becomes infinite.
-network.set_network_enabled(False)
+network.set_network_enabled(False)  # type: ignore[attr-defined]
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,11 @@ class Affines:
     """One affine map for each building."""
 
     matrices: Floats  # (building, 3, 3), acting on the column (x, y, 1)
+
+    @staticmethod
+    def of(transform: Iterable[float]) -> Affines:
+        """A raster's single transform."""
+        return Affines(np.reshape(tuple(transform), (1, 3, 3)))
 
     @staticmethod
     def from_axes(x_axis: Floats, y_axis: Floats, origin: Floats) -> Affines:
@@ -65,7 +71,9 @@ class Affines:
         return lengths
 
     def apply(self, geometries: Geometries) -> Geometries:
-        matrices = self.matrices[np.repeat(np.arange(len(self)), _vertex_counts(geometries))]
+        """Each map to its own geometry, or a single map to them all."""
+        own = np.broadcast_to(self.matrices, (len(geometries), 3, 3))
+        matrices = np.repeat(own, _vertex_counts(geometries), axis=0)
         moved: Geometries = shapely.transform(
             geometries,
             lambda xy: np.einsum("nij,nj->ni", matrices[:, :2, :2], xy) + matrices[:, :2, 2],

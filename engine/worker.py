@@ -13,6 +13,7 @@ from typing import BinaryIO
 from ..spec import wire
 from ..spec.errors import Cancelled, UserError
 from .jobs import run_job
+from .memory import reuse_freed_memory
 from .progress import Progress
 
 _SECONDS_TO_CLEAN_UP = 1.5
@@ -21,6 +22,7 @@ Requests = queue.SimpleQueue["tuple[wire.Run, threading.Event] | None"]
 
 
 def main() -> None:
+    reuse_freed_memory()
     # The wire gets descriptors of its own. Libraries print to the standard ones, and on Windows a
     # pending read of standard input blocks the loading of their DLLs.
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")

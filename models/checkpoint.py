@@ -5,31 +5,40 @@ from __future__ import annotations
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic
 
 import safetensors.torch
 import timm
 import torch
 from torch import Tensor
+from typing_extensions import TypeVar
 
 from ..spec.errors import UserError
 from ..spec.grades import GRADES, Classes
 from ..spec.jobs import BUNDLED_MODELS
-from .network import DamageNetwork
+from .detector import CNN27, Detector, Thresholds
+from .network import DamageNetwork, Network
 from .settings import Architecture, CropRule
 
 FORMAT_VERSION = 1
 BUNDLED_FOLDER = Path(__file__).parent / "checkpoints"
 _METADATA_KEY = "aftermath"
 
+Net_co = TypeVar("Net_co", bound=Network, default=Network, covariant=True)
+
 
 @dataclass(frozen=True)
-class Checkpoint:
-    network: DamageNetwork
+class Checkpoint(Generic[Net_co]):
+    network: Net_co
     crop_rule: CropRule
     classes: Classes
     temperature: float = 1.0
     card: dict[str, Any] = field(default_factory=dict)  # training data, licence, measured figures
+
+    @property
+    def window_m(self) -> float | None:
+        """The width of the ground that a detector looks at. Other models have none."""
+        return self.crop_rule.min_m if self.network.architecture.is_detector else None
 
     @torch.no_grad()
     def probabilities(self, embeddings: Tensor) -> Tensor:
@@ -37,7 +46,7 @@ class Checkpoint:
         return (self.network.classify(embeddings) / self.temperature).softmax(dim=-1)
 
     def save(self, path: Path) -> None:
-        description = {
+        description: dict[str, Any] = {
             "format": FORMAT_VERSION,
             "architecture": asdict(self.network.architecture),
             "crop_rule": asdict(self.crop_rule),
@@ -45,6 +54,8 @@ class Checkpoint:
             "temperature": self.temperature,
             "card": self.card,
         }
+        if isinstance(self.network, Detector):
+            description["thresholds"] = asdict(self.network.thresholds)
         weights = {name: _compact(each) for name, each in self.network.state_dict().items()}
         path.write_bytes(safetensors.torch.save(weights, {_METADATA_KEY: json.dumps(description)}))
 
@@ -76,6 +87,34 @@ def load_checkpoint(model: str) -> Checkpoint:
         ) from error
 
 
+def load_grader(model: str) -> Checkpoint[DamageNetwork]:
+    checkpoint: Checkpoint[Any] = load_checkpoint(model)
+    if not isinstance(checkpoint.network, DamageNetwork):
+        raise UserError(
+            f"'{model}' is an anomaly model, which grades no buildings. Use it with heatmap or "
+            "triage, or choose a model such as satellite."
+        )
+    return checkpoint
+
+
+def load_detector(model: str) -> Checkpoint[Detector]:
+    checkpoint: Checkpoint[Any] = load_checkpoint(model)
+    if not isinstance(checkpoint.network, Detector):
+        raise UserError(
+            f"'{model}' grades buildings, and is no anomaly model. Use it with assess, or choose "
+            "overhead-anomaly for a map and drone-anomaly for photos."
+        )
+    return checkpoint
+
+
+def build_network(
+    architecture: Architecture, crop_px: int, classes: int, **backbone_options: Any
+) -> Network:
+    if architecture.is_detector:
+        return Detector(architecture, **backbone_options)
+    return DamageNetwork(architecture, crop_px, classes, **backbone_options)
+
+
 def _build(description: dict[str, Any], weights: dict[str, Tensor]) -> Checkpoint:
     settings: dict[str, Any] = {
         name: tuple(value) if isinstance(value, list) else value
@@ -86,19 +125,26 @@ def _build(description: dict[str, Any], weights: dict[str, Tensor]) -> Checkpoin
     classes = tuple(map(tuple, description["classes"]))
     temperature = float(description["temperature"])
     if not (
-        is_backbone(architecture.backbone)
+        has_known_backbone(architecture)
         and [grade for grades in classes for grade in grades] == list(range(len(GRADES)))
         and temperature > 0
         and all(torch.isfinite(tensor).all() for tensor in weights.values())
     ):
         raise ValueError("implausible settings or weights")
-    network = DamageNetwork(architecture, crop_rule.size_px, len(classes))
+    network = build_network(architecture, crop_rule.size_px, len(classes))
+    if isinstance(network, Detector):
+        network.thresholds = Thresholds(**description["thresholds"])
+        if not min(network.thresholds.score, network.thresholds.heat) > 0:
+            raise ValueError("implausible thresholds")
     network.load_state_dict(weights)
     return Checkpoint(network.eval(), crop_rule, classes, temperature, description["card"])
 
 
-def is_backbone(name: str) -> bool:
+def has_known_backbone(architecture: Architecture) -> bool:
     """Whether timm defines it, with weights. A prefix such as "hf-hub:" would start a download."""
+    name = architecture.backbone
+    if name == CNN27:
+        return architecture.is_detector
     if ":" in name or not timm.is_model(name):
         return False
     try:

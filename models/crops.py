@@ -32,5 +32,10 @@ class Crops:
         return Crops(*map(change, self.tensors))
 
     @staticmethod
+    def of_pictures(post: Tensor) -> Crops:
+        """Without outlines or pre crops."""
+        return Crops(post, post, torch.zeros_like(post[:, :1]), torch.zeros(len(post)).bool())
+
+    @staticmethod
     def join(batches: Sequence[Crops]) -> Crops:
         return Crops(*map(torch.cat, zip(*(batch.tensors for batch in batches))))

@@ -13,6 +13,47 @@ from .crops import Crops
 from .settings import Architecture
 
 
+class Network(nn.Module):
+    """What training and inference need of any model."""
+
+    def __init__(self, architecture: Architecture, classes: int) -> None:
+        super().__init__()
+        self.architecture, self.class_count = architecture, classes
+
+    @property
+    def uses_pre(self) -> bool:
+        return self.architecture.pre != "unused"
+
+    @property
+    def backbones(self) -> list[nn.Module]:
+        """The pretrained parts."""
+        raise NotImplementedError
+
+    def embed(self, crops: Crops) -> Tensor:
+        """All of the heavy work."""
+        raise NotImplementedError
+
+    def classify(self, embedding: Tensor) -> Tensor:
+        """The log-probabilities of the classes."""
+        raise NotImplementedError
+
+    def forward(self, crops: Crops) -> Tensor:
+        return self.classify(self.embed(crops))
+
+
+class Normaliser(nn.Module):
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        for name, values in (("mean", architecture.mean), ("std", architecture.std)):
+            self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1), persistent=False)
+
+    def forward(self, image: Tensor) -> Tensor:
+        return (image - self.mean) / self.std
+
+
 class DateEncoder(nn.Module):
     """Turns the crops of one date into a vector for each building."""
 
@@ -28,12 +69,11 @@ class DateEncoder(nn.Module):
             if architecture.date_width
             else nn.Identity()
         )
-        for name, values in (("mean", architecture.mean), ("std", architecture.std)):
-            self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1), persistent=False)
+        self.normalise = Normaliser(architecture)
 
     def forward(self, image: Tensor, outline: Tensor) -> Tensor:
-        mean, std = self.get_buffer("mean"), self.get_buffer("std")
-        pixels, outline = (image - mean) / std, outline.to(mean.dtype) / 255
+        pixels = self.normalise(image)
+        outline = outline.to(pixels.dtype) / 255
         if self.uses_outline:
             pixels = torch.cat([pixels, outline], dim=1)
         pixels = pixels.contiguous(memory_format=torch.channels_last)
@@ -67,14 +107,13 @@ def _backbone(architecture: Architecture, input_px: int, **options: Any) -> Any:
     return backbone
 
 
-class DamageNetwork(nn.Module):
+class DamageNetwork(Network):
     """crops → a vector for each date → one embedding → log-probabilities of the classes."""
 
     def __init__(
         self, architecture: Architecture, crop_px: int, classes: int, **backbone_options: Any
     ) -> None:
-        super().__init__()
-        self.architecture, self.class_count = architecture, classes
+        super().__init__(architecture, classes)
         dates = 2 if architecture.pre == "separate" else 1
         input_px = architecture.input_px or crop_px
         encoders = [DateEncoder(architecture, input_px, **backbone_options) for _ in range(dates)]
@@ -92,8 +131,8 @@ class DamageNetwork(nn.Module):
         self.head = nn.Linear(width, classes - (architecture.head == "ordinal"))
 
     @property
-    def uses_pre(self) -> bool:
-        return self.architecture.pre != "unused"
+    def backbones(self) -> list[nn.Module]:
+        return [encoder.get_submodule("backbone") for encoder in self.encoders]
 
     def encode(self, crops: Crops, with_pre: bool) -> tuple[Tensor, Tensor]:
         """The vectors of the post and the pre crops. The latter mean nothing without `has_pre`."""
@@ -129,6 +168,3 @@ class DamageNetwork(nn.Module):
 
     def classify(self, embedding: Tensor) -> Tensor:
         return self.link(self.head(embedding).float())
-
-    def forward(self, crops: Crops) -> Tensor:
-        return self.classify(self.embed(crops))

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from .detector import CNN27
 from .settings import Architecture, Augmentation, CropRule, Recipe, Schedule
 
 _GEOMETRIC = Augmentation(zoom=0, colour=0, blur=0, hide_outline=0)
 AUGMENTATIONS = {
-    "none": replace(_GEOMETRIC, turn=False, rotate=False, shift=0),
+    "none": replace(_GEOMETRIC, mirror=False, turn=False, rotate=False, shift=0),
     "geometric": _GEOMETRIC,
     "standard": Augmentation(),
     "strong": Augmentation(zoom=0.25, colour=2.2, blur=0.5),
@@ -53,6 +54,29 @@ def _distilled(
 _POST_ONLY = Architecture(_MOBILENET, pre="unused", outline=False, date_width=0, hidden=())
 _AS_PAPERS = Schedule(100, 32, 1e-4, weight_decay=0, patience=10, augmentation=_GEOMETRIC)
 
+# A detector's marks must stay on their ground. Photos have an up, so they are only mirrored.
+_ON_MAPS = Augmentation(shift=0, hide_outline=0, colour=1.3)
+_ON_PHOTOS = Augmentation(
+    turn=False, rotate=False, zoom=0.25, shift=0.1, colour=0.6, hide_outline=0
+)
+_WINDOW = CropRule(size_px=224, scale=0, min_m=112)
+_DETECTOR = Architecture(
+    "mobilenetv4_conv_small.e2400_r224_in1k",
+    pre="unused",
+    outline=False,
+    hidden=(64, 64),
+    head="fcdd",
+    deepest_stride=32,
+)
+
+
+def _deeper_fcdd(backbone: str) -> Recipe:
+    architecture = replace(_DETECTOR, backbone=backbone, hidden=(512, 512), deepest_stride=8)
+    unchanged = AUGMENTATIONS["none"]
+    schedule = Schedule(50, 32, 1e-4, weight_decay=0, patience=0, augmentation=unchanged)
+    return Recipe(_WINDOW, architecture, schedule)
+
+
 RECIPES = {
     "compact": Recipe(_WITH_CONTEXT, Architecture(_MOBILENET), Schedule(epochs=12, patience=6)),
     "valentijn": Recipe(
@@ -88,13 +112,54 @@ RECIPES = {
         12,
         50,
     ),
+    "fcdd": Recipe(_WINDOW, _DETECTOR, Schedule(12, 32, patience=0, augmentation=_ON_MAPS)),
+    "fcdd-cnn27": _deeper_fcdd(CNN27),
+    "fcdd-vgg16": _deeper_fcdd("vgg16.tv_in1k"),
+    "fcdd-resnet101": _deeper_fcdd("resnet101.tv_in1k"),
+    "fcdd-inceptionv3": _deeper_fcdd("inception_v3.tv_in1k"),
+    "overhead-anomaly": Recipe(
+        _WINDOW,
+        replace(_DETECTOR, backbone=_MOBILENET, deepest_stride=16, score="peak"),
+        Schedule(
+            5,
+            32,
+            2e-3,
+            backbone_rate=0.4,
+            patience=0,
+            imbalance="downsample",
+            augmentation=_ON_MAPS,
+        ),
+        backbone_from="satellite",
+    ),
+    "drone-anomaly": Recipe(
+        _WINDOW,
+        _DETECTOR,
+        Schedule(
+            12,
+            32,
+            2e-3,
+            backbone_rate=0.04,
+            fixed_statistics=True,
+            patience=0,
+            augmentation=_ON_PHOTOS,
+        ),
+    ),
 }
 
 FINE_TUNING = Schedule(
     20,
     32,
-    5e-4,
+    3e-4,
+    fixed_statistics=True,
     patience=0,
     intact_pre=0,
-    augmentation=Augmentation(colour=0.7),
+    augmentation=AUGMENTATIONS["strong"],
+)
+DETECTOR_TUNING = replace(
+    FINE_TUNING,
+    epochs=8,
+    batch_size=16,
+    learning_rate=5e-4,
+    backbone_rate=0.1,
+    augmentation=_ON_MAPS,
 )

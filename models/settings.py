@@ -36,16 +36,25 @@ class Architecture:
     hidden: tuple[int, ...] = (512,)
     batch_norm: bool = False
     dropout: float = 0.2
-    head: Literal["softmax", "ordinal"] = "softmax"
+    head: Literal["softmax", "ordinal", "fcdd"] = "softmax"
+    # Of a detector (fcdd): how much of the backbone it keeps, and what scores a picture: the mean
+    # of its field, or for the windows of a map, where one ruin is enough, its peak heat.
+    deepest_stride: int = 8
+    score: Literal["mean", "peak"] = "mean"
     mean: tuple[float, ...] = (0.485, 0.456, 0.406)
     std: tuple[float, ...] = (0.229, 0.224, 0.225)
+
+    @property
+    def is_detector(self) -> bool:
+        return self.head == "fcdd"
 
 
 @dataclass(frozen=True)
 class Augmentation:
     """Random changes to the training crops. A strength of 0 turns its change off."""
 
-    turn: bool = True  # flips and quarter turns
+    mirror: bool = True
+    turn: bool = True  # by quarter turns
     rotate: bool = True  # by any angle
     zoom: float = 0.15  # the largest change of scale, as a natural logarithm
     shift: float = 0.05  # of each date on its own, as a share of the crop
@@ -61,6 +70,8 @@ class Schedule:
     batch_size: int = 64
     learning_rate: float = 1e-3
     backbone_rate: float = 1.0  # the pretrained layers' share of the learning rate; 0 freezes them
+    # The backbone's normalisation keeps its statistics. Few labels or small batches spoil them.
+    fixed_statistics: bool = False
     weight_decay: float = 0.05
     drop_path: float = 0.0
     patience: int = 8  # epochs without a better validation loss before stopping; 0 never stops
@@ -77,3 +88,4 @@ class Recipe:
     schedule: Schedule
     # Larger networks that are trained first. The model then learns their probabilities.
     teachers: tuple[tuple[Architecture, Schedule], ...] = ()
+    backbone_from: str = ""  # a bundled model whose backbone it starts with, if that is the same

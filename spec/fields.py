@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -54,8 +55,43 @@ OUTCOME_FIELDS = (
     Field("ref_grade", int, "The reference label's grade"),
     Field("outcome", str, "True or false positive or negative; NULL if not compared"),
 )
-FIELD_TYPES = {each.name: each.type for each in (*DAMAGE_FIELDS, *OUTCOME_FIELDS)}
+_RANK_FIELDS = (
+    Field("rank", int, "1 is where to look first"),
+    Field("priority", float, "The score times the hazard; it sets the rank"),
+    Field("score", float, "The anomaly score, unweighted"),
+    Field("hazard", float, "The hazard's weight; NULL if it is not known"),
+)
+HOTSPOT_FIELDS = (
+    *_RANK_FIELDS,
+    Field("peak", float, "The highest heat"),
+    Field("area_m2", float, "The area in square metres"),
+)
+PICTURE_FIELD = Field("overlay", str, "The photo with its heatmap, as a data URL")
+PHOTO_FIELDS = (
+    *_RANK_FIELDS,
+    Field("photo", str, "The file, within the folder"),
+    Field("anomalous", int, "1 if the score is above the model's threshold"),
+    Field("lon", float, "The camera's longitude"),
+    Field("lat", float, "The camera's latitude"),
+    Field("problem", str, "Why the file was skipped"),
+    PICTURE_FIELD,
+)
+FIELD_TYPES = {
+    each.name: each.type
+    for each in (*DAMAGE_FIELDS, *OUTCOME_FIELDS, *HOTSPOT_FIELDS, *PHOTO_FIELDS)
+}
+FORMATS_WITHOUT_PICTURES = (".shp", ".csv", ".xlsx", ".ods")
 NOT_ASSESSED = "Not assessed"
+
+
+def layer_name(file_stem: str) -> str:
+    """A GeoPackage refuses a name that starts with a symbol or with its own prefix."""
+    return file_stem if re.match(r"(?!gpkg)\w", file_stem) else f"layer_{file_stem}"
+
+
+def spreadsheet_text(text: str) -> str:
+    """Keeps a spreadsheet from reading it as a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
 
 
 def kept_names(names: Sequence[str], added: Sequence[str]) -> list[str]:

@@ -13,15 +13,19 @@ GRADE_LABELS = ("No damage", "Minor damage", "Major damage", "Destroyed")
 Classes = tuple[tuple[int, ...], ...]
 FOUR_CLASSES: Classes = ((0,), (1,), (2,), (3,))
 GROUPINGS = ("0,1,2,3", "0-1,2,3", "0,1-2,3", "0,1,2-3", "0,1-3", "0-1,2-3", "0-2,3")
+# A detector has two classes, for which these two grades stand.
+NORMAL, ANOMALOUS = 0, 3
+ANOMALY_CLASSES: Classes = ((0,), (1, 2, 3))
 
 _SPELLINGS = (
-    ("0", "d0", "none", "nodamage", "undamaged", "intact"),
+    ("0", "d0", "none", "nodamage", "undamaged", "intact", "normal"),
     ("1", "d1", "minor", "minordamage", "light"),
     ("2", "d2", "major", "majordamage", "heavy"),
     ("3", "d3", "destroyed", "collapse", "collapsed"),
 )
 _GRADE_OF = {word: grade for grade, words in enumerate(_SPELLINGS) for word in words}
 _NO_GRADE = ("", "nan", "null", "unclassified")
+_MARKS = {"damaged": ANOMALOUS, "damage": ANOMALOUS, "anomalous": ANOMALOUS, "anomaly": ANOMALOUS}
 
 
 def parse_classes(grouping: str) -> Classes:
@@ -54,3 +58,20 @@ def parse_grade(value: object, where: str) -> int | None:
             f"Use 0 to 3, or {', '.join(GRADES)}."
         )
     return grades.pop()
+
+
+def parse_mark(value: object, where: str) -> int | None:
+    """A grade, or for a detector just the word damaged."""
+    try:
+        return _MARKS.get(str(value).strip().casefold()) or parse_grade(value, where)
+    except UserError as error:
+        raise UserError(
+            f"The label '{value}' in {where} is unknown. Use normal and damaged, or 0 and 1."
+        ) from error
+
+
+def is_normal(folder_name: str) -> bool:
+    try:
+        return parse_grade(folder_name, "") == NORMAL
+    except UserError:
+        return False

@@ -9,8 +9,14 @@ from .fields import PROBABILITY_FIELDS
 from .grades import GRADES, GROUPINGS
 from .parameters import Job, Kind, Parameter
 
-BUNDLED_MODELS = ("satellite", "earthquake-aerial")
-PRESETS = ("compact", "valentijn", "yang", "lin", *BUNDLED_MODELS)
+GRADERS = ("satellite", "earthquake-aerial")
+DETECTORS = ("overhead-anomaly", "drone-anomaly")
+BUNDLED_MODELS = (*GRADERS, *DETECTORS)
+PRESETS = (
+    *("compact", "valentijn", "yang", "lin"),
+    *("fcdd", "fcdd-cnn27", "fcdd-vgg16", "fcdd-resnet101", "fcdd-inceptionv3"),
+    *BUNDLED_MODELS,
+)
 AS_PRESET = "preset"
 
 POST = Parameter(
@@ -37,8 +43,11 @@ MODEL = Parameter(
     "MODEL",
     Kind.MODEL,
     "Model",
-    f"A .safetensors checkpoint, or a bundled model: {', '.join(BUNDLED_MODELS)}.",
+    f"A .safetensors checkpoint, or a bundled model: {', '.join(GRADERS)}.",
     default="satellite",
+)
+ANY_MODEL = replace(
+    MODEL, help=f"A .safetensors checkpoint, or a bundled model: {', '.join(BUNDLED_MODELS)}."
 )
 DEVICE = Parameter(
     "DEVICE",
@@ -54,7 +63,8 @@ DATA = Parameter(
     Kind.DATA,
     "Labelled data",
     "One or more folders: a crop set, a folder with a subfolder for each grade, or an xBD folder "
-    "(images, labels), with or without train, val and test folders above them.",
+    "(images, labels), with or without train, val and test folders above them. For an anomaly "
+    "model, the subfolders are one named normal and any others.",
     optional=True,
 )
 LABELS = Parameter(
@@ -62,7 +72,8 @@ LABELS = Parameter(
     Kind.FEATURES,
     "Labels",
     "Points or polygons with known grades, matched to the buildings by place. Leave it empty if "
-    "the buildings' own layer holds the grades.",
+    "the buildings' own layer holds the grades. For an anomaly model, areas marked normal or "
+    "damaged, with no need of footprints.",
     optional=True,
 )
 LABEL_FIELD = Parameter(
@@ -174,8 +185,9 @@ TRAIN = Job(
             "PRESET",
             Kind.CHOICE,
             "Preset",
-            "The network and how it is trained. compact suits a laptop. The others need a GPU: "
-            "three papers' networks, and the recipes of the bundled models.",
+            "The network and how it is trained. On a laptop, choose compact to grade buildings, or "
+            "fcdd for an anomaly model. The others are four papers' networks and the recipes of "
+            "the bundled models, and most need a GPU.",
             default="compact",
             choices=PRESETS,
         ),
@@ -226,11 +238,11 @@ ADAPT = Job(
     "adapt",
     "Adapt a model to a disaster",
     "Fits a trained model to a new disaster, from as few as some dozens of labels.\n\n"
-    "Give folders of labelled data, or imagery with labelled footprints. The result is compared "
-    "with the starting model on labels that neither learned from. If it is not better, you get "
-    "the starting model back, and the log says so.",
+    "Give folders of labelled data, or imagery with labelled footprints. It is first tried with "
+    "some labels held out, and compared with the starting model on those. If it is not better, "
+    "you get the starting model back, and the log says so.",
     (
-        replace(MODEL, label="Starting model"),
+        replace(ANY_MODEL, label="Starting model"),
         *LABELLED_DATA,
         Parameter(
             "HISTORY",
@@ -279,7 +291,7 @@ EVALUATE = Job(
     "splits, the test split is used. For a layer, the imagery adds pictures of the worst "
     "mistakes, and an output layer maps the true and false positives and negatives.",
     (
-        MODEL,
+        ANY_MODEL,
         DATA,
         Parameter(
             "INPUT",
@@ -338,4 +350,68 @@ EVALUATE = Job(
     ),
 )
 
-JOBS = {job.name: job for job in (ASSESS, CROPS, TRAIN, ADAPT, EVALUATE)}
+DETECTOR = replace(
+    MODEL, help=f"An anomaly checkpoint, or a bundled model: {', '.join(DETECTORS)}."
+)
+HAZARD = (
+    Parameter(
+        "HAZARD",
+        Kind.LAYER,
+        "Hazard",
+        "What is at stake in each place: a raster, such as population or shaking, or zones with a "
+        "field. On the command line it may be a number. The score times the hazard sets the rank.",
+        optional=True,
+    ),
+    Parameter(
+        "HAZARD_FIELD",
+        Kind.FIELD,
+        "Hazard field",
+        "The field with each zone's weight.",
+        optional=True,
+        parents=("HAZARD",),
+    ),
+)
+
+HEATMAP = Job(
+    "heatmap",
+    "Map damage without footprints",
+    "Shows where the ground looks damaged, from one image, and ranks the hotspots.\n\n"
+    "It needs neither footprints nor a pre-event image. The bundled model looks for badly damaged "
+    "and destroyed buildings.\n\n"
+    "The map says where to look first. Quiet ground is not proof that nobody needs help there.",
+    (
+        replace(POST, name="IMAGE", label="Image"),
+        replace(DETECTOR, default="overhead-anomaly"),
+        *HAZARD,
+        DEVICE,
+        Parameter("OUTPUT", Kind.OUTPUT_RASTER, "Damage heatmap", "A Cloud-Optimized GeoTIFF."),
+        Parameter(
+            "HOTSPOTS",
+            Kind.OUTPUT_LAYER,
+            "Hotspots",
+            "Ranked polygons. Left empty, they go beside the heatmap, into <name>_hotspots.gpkg.",
+            optional=True,
+            by_default=True,
+        ),
+    ),
+)
+
+TRIAGE = Job(
+    "triage",
+    "Rank drone photos",
+    "Ranks photos by how much damage they seem to show, with a heatmap on each.\n\n"
+    "The bundled model looks for collapsed buildings, fire, floods and traffic accidents. Photos "
+    "with GPS become points at the camera's position; turn on map tips to see their heatmaps.",
+    (
+        Parameter("PHOTOS", Kind.FOLDER, "Folder of photos", "Its subfolders are searched too."),
+        replace(DETECTOR, default="drone-anomaly"),
+        *HAZARD,
+        DEVICE,
+        Parameter(
+            "OUTPUT", Kind.OUTPUT_LAYER, "Ranked photos", "A row for each file: a layer or a CSV."
+        ),
+        replace(REPORT, label="Contact sheet", help="A page of the photos with their heatmaps."),
+    ),
+)
+
+JOBS = {job.name: job for job in (ASSESS, HEATMAP, TRIAGE, CROPS, TRAIN, ADAPT, EVALUATE)}

@@ -15,14 +15,17 @@ class Kind(Enum):
 
     RASTER = auto()  # a name that GDAL opens
     FEATURES = auto()  # a vector file, perhaps with "|layername=…", or a table file
+    LAYER = auto()  # a RASTER, FEATURES, or a number that stands for the same value everywhere
     FIELD = auto()  # a field of the first of `Parameter.parents` that is given
     MODEL = auto()  # a checkpoint's path, or a bundled name
     DATA = auto()  # a list of folders of labelled data
+    FOLDER = auto()
     CHOICE = auto()  # one of `Parameter.choices`
     INTEGER = auto()
     NUMBER = auto()
     TEXT = auto()
     OUTPUT_LAYER = auto()  # a vector file, or a table file that receives the added fields alone
+    OUTPUT_RASTER = auto()
     OUTPUT_FILE = auto()
     OUTPUT_FOLDER = auto()
 
@@ -40,6 +43,7 @@ class Parameter:
     minimum: float | None = None
     parents: tuple[str, ...] = ()  # the layers whose field it names; a TEXT may name one
     fields: tuple[str, ...] = ()  # of FEATURES: those that the engine always reads, if they exist
+    by_default: bool = False  # of an optional OUTPUT_LAYER: the toolbox asks for it at first
     extension: str = ""  # of an OUTPUT_FILE, without the dot
 
     @property
@@ -65,6 +69,13 @@ class Parameter:
         if self.minimum is not None and not value >= self.minimum:
             raise UserError(f"{self.name} is {value}. Give {self.minimum:g} or more.")
         return value
+
+
+def as_number(value: Any) -> float | None:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return None
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,22 @@ from __future__ import annotations
 from collections.abc import Mapping
 from xml.etree.ElementTree import Element, SubElement, tostring  # nosec B405
 
-from .fields import NOT_ASSESSED, Outcome
+from .fields import NOT_ASSESSED, PICTURE_FIELD, Outcome
 
 # Each is darker than the last, so the order survives colour blindness and a grey print.
 GRADE_COLOURS = ("#c6ecff", "#ffc233", "#e8590c", "#8c0a50")
 NOT_ASSESSED_COLOUR = "#8a8a8a"
+# Each stop's share of the display range, colour and opacity. Quiet ground stays clear.
+HEAT_RAMP = (
+    (0.0, "#ffe94d", 0),
+    (0.12, "#ffe94d", 0),
+    (0.35, "#ffc233", 110),
+    (0.65, "#e8590c", 150),
+    (1.0, "#b00a2c", 170),
+)
 
 _FILL_ALPHA = 215
+_LABELLED_RANKS = 20
 _DARK_OUTLINE = "#1c1c1c"
 _LIGHT_OUTLINE = "#ffffff"
 # A dark fill needs a light edge to stand out from dark ground.
@@ -26,7 +35,7 @@ def damage_style(labels: Mapping[int, str]) -> str:
         (str(grade), "int", label, [_fill(GRADE_COLOURS[grade], _OUTLINES[grade])])
         for grade, label in sorted(labels.items())
     ]
-    return _categorised("damage", entries, NOT_ASSESSED)
+    return _qml(_categorised("damage", [*entries, ("", "NULL", NOT_ASSESSED, _hatched_grey())]))
 
 
 def outcome_style() -> str:
@@ -41,13 +50,94 @@ def outcome_style() -> str:
         (outcome.value, "string", outcome.value.capitalize(), [_fill(*look)])
         for outcome, look in looks.items()
     ]
-    return _categorised("outcome", entries, "Not compared")
+    return _qml(_categorised("outcome", [*entries, ("", "NULL", "Not compared", _hatched_grey())]))
 
 
-def _categorised(field: str, entries: list[_Category], null_label: str) -> str:
-    entries = [*entries, ("", "NULL", null_label, _hatched_grey())]
-    root = Element("qgis", version="3.34.0", styleCategories="Symbology")
-    renderer = SubElement(root, "renderer-v2", type="categorizedSymbol", attr=field)
+def heat_style(low: float, high: float) -> str:
+    """A see-through overlay."""
+    limits = {"classificationMin": repr(low), "classificationMax": repr(high)}
+    pipe = Element("pipe")
+    renderer = SubElement(pipe, "rasterrenderer", limits, type="singlebandpseudocolor", band="1")
+    shader = SubElement(
+        SubElement(renderer, "rastershader"),
+        "colorrampshader",
+        colorRampType="INTERPOLATED",
+        minimumValue=repr(low),
+        maximumValue=repr(high),
+    )
+    for share, colour, alpha in HEAT_RAMP:
+        value = low + share * (high - low)
+        SubElement(
+            shader, "item", value=repr(value), label=f"{value:.2f}", color=colour, alpha=str(alpha)
+        )
+    return _qml(pipe)
+
+
+def hotspot_style() -> str:
+    """Outlines, which leave the ground visible, with the highest ranks written beside them."""
+    renderer = Element("renderer-v2", type="singleSymbol")
+    SubElement(SubElement(renderer, "symbols"), "symbol", type="fill", name="0").extend(
+        _symbol_layer("SimpleLine", line_color=_rgba(colour), line_width=width)
+        for colour, width in ((_LIGHT_OUTLINE, "0.6"), (GRADE_COLOURS[3], "0.3"))
+    )
+    return _qml(renderer, _rank_labels())
+
+
+def photo_style() -> str:
+    """Points whose map tip shows the heatmap."""
+    looks = (("1", "Likely damage", GRADE_COLOURS[3], "3.4"), ("0", "Looks normal", "#c6ecff", "2"))
+    edge = _rgba(_LIGHT_OUTLINE)
+    entries: list[_Category] = [
+        (
+            value,
+            "int",
+            label,
+            [_symbol_layer("SimpleMarker", color=_rgba(colour), outline_color=edge, size=size)],
+        )
+        for value, label, colour, size in looks
+    ]
+    tip = Element("mapTip", enabled="1")
+    tip.text = (
+        f'<b>[% "rank" %]. [% {_escaped("photo")} %]</b><br>Score [% round("score", 2) %]<br>'
+        f'<img src="[% {_escaped(PICTURE_FIELD.name)} %]">'
+    )
+    return _qml(_categorised("anomalous", entries, "marker"), _rank_labels(), tip)
+
+
+def _escaped(field: str) -> str:
+    """An expression for the field's text in HTML. It is empty where a format lacks the field."""
+    value = f"coalesce(map_get(attributes(), '{field}'), '')"
+    return f"replace({value}, array('&', '<', '\"'), array('&amp;', '&lt;', '&quot;'))"
+
+
+def _rank_labels() -> Element:
+    labeling = Element("labeling", type="simple")
+    settings = SubElement(labeling, "settings")
+    text = SubElement(
+        settings,
+        "text-style",
+        fieldName=f'if("rank" <= {_LABELLED_RANKS}, "rank", NULL)',
+        isExpression="1",
+        fontSize="10",
+        fontWeight="75",
+        textColor=_rgba(_DARK_OUTLINE),
+    )
+    halo = _rgba(_LIGHT_OUTLINE)
+    SubElement(text, "text-buffer", bufferDraw="1", bufferSize="0.8", bufferColor=halo)
+    SubElement(settings, "placement", placement="0", dist="1.5", distUnits="MM")
+    SubElement(settings, "rendering", drawLabels="1", obstacle="0")
+    return labeling
+
+
+def _qml(*parts: Element) -> str:
+    categories = "Symbology|Labeling|MapTips"
+    root = Element("qgis", version="3.34.0", styleCategories=categories, labelsEnabled="1")
+    root.extend(parts)
+    return tostring(root, encoding="unicode")
+
+
+def _categorised(field: str, entries: list[_Category], symbol: str = "fill") -> Element:
+    renderer = Element("renderer-v2", type="categorizedSymbol", attr=field)
     categories, symbols = SubElement(renderer, "categories"), SubElement(renderer, "symbols")
     for number, (value, value_type, label, layers) in enumerate(entries):
         name = str(number)
@@ -60,8 +150,8 @@ def _categorised(field: str, entries: list[_Category], null_label: str) -> str:
             symbol=name,
             render="true",
         )
-        SubElement(symbols, "symbol", type="fill", name=name).extend(layers)
-    return tostring(root, encoding="unicode")
+        SubElement(symbols, "symbol", type=symbol, name=name).extend(layers)
+    return renderer
 
 
 def _hatched_grey() -> list[Element]:

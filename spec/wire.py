@@ -75,6 +75,7 @@ GEOMETRY = "<geometry>"  # the column of hexadecimal WKB; null where a feature h
 class TableHeader:
     columns: list[str]
     crs: str = ""  # WKT; empty where there is none
+    geometry_type: str = ""  # of features that the engine made
     name: str = ""  # what the user calls the layer, for messages
 
 

@@ -2,7 +2,10 @@ import os
 import subprocess
 from zipfile import ZipFile
 
+import numpy as np
 import pytest
+import rasterio
+from PIL import ExifTags, Image
 
 from aftermath.tools.town import draw_town
 
@@ -55,4 +58,31 @@ def wheels(tmp_path, monkeypatch):
             wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 99")
             wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
             wheel.writestr(f"{info}/RECORD", "")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def photos(town, tmp_path_factory):
+    """Views of the drawn town, as a drone's folder might hold them."""
+    folder = tmp_path_factory.mktemp("photos")
+    (folder / "day 2").mkdir()
+
+    def view(raster):
+        with rasterio.open(raster) as image:
+            return Image.fromarray(image.read(window=((180, 420), (240, 600))).transpose(1, 2, 0))
+
+    def save(picture, name, lat=None, lon=None, orientation=1):
+        exif = Image.Exif()
+        exif[ExifTags.Base.Orientation] = orientation
+        if lat:
+            exif[ExifTags.IFD.GPSInfo] = dict(enumerate([*lat, *lon], start=1))
+        picture.save(folder / name, exif=exif, quality=98)
+
+    ruins, intact = view(town.post), view(town.pre)
+    save(ruins, "ruins.jpg", ("N", (30, 30, 0)), ("W", (87, 0, 0)))
+    save(ruins.transpose(Image.Transpose.ROTATE_90), "sideways.jpg", orientation=6)
+    save(intact, "=intact <b>.JPG", ("S", (5, 0, 0)), ("E", (10, 0, 0)))
+    Image.fromarray(np.hstack([intact, ruins])).save(folder / "day 2" / "panorama.png")
+    (folder / "broken.jpg").write_bytes((folder / "ruins.jpg").read_bytes()[:2000])
+    (folder / "flight.log").write_text("not a photo")
     return folder

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...models.checkpoint import Checkpoint
+from ...models.network import DamageNetwork
 
 # How strongly the old head is held, against the summed loss: it counts for less as labels grow.
 PULL = 0.1
@@ -44,7 +45,9 @@ class HeadProblem:
     targets: Tensor
 
     @staticmethod
-    def of(start: Checkpoint, scaling: Scaling, embeddings: Tensor, targets: Tensor) -> HeadProblem:
+    def of(
+        start: Checkpoint[DamageNetwork], scaling: Scaling, embeddings: Tensor, targets: Tensor
+    ) -> HeadProblem:
         with torch.no_grad():
             logits = start.network.head(embeddings) / start.temperature
         return HeadProblem(start.network.link, scaling.features(embeddings), logits, targets)
@@ -73,7 +76,7 @@ class HeadProblem:
 
 
 def refit_head(
-    start: Checkpoint, embeddings: Tensor, targets: Tensor, check: Callable[[], None]
+    start: Checkpoint[DamageNetwork], embeddings: Tensor, targets: Tensor, check: Callable[[], None]
 ) -> Checkpoint:
     scaling = Scaling.of(embeddings)
     change = HeadProblem.of(start, scaling, embeddings, targets).solve(PULL, check)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import copy
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,25 +16,24 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...models.checkpoint import Checkpoint
-from ...models.presets import FINE_TUNING
+from ...models.presets import DETECTOR_TUNING, FINE_TUNING
 from ..data.store import CropStore
 from ..footprints import Indices
 from ..inference import Predictor
 from ..progress import Progress
-from ..training.loop import Lesson, Trainer
+from ..training.calibration import calibrated_detector
+from ..training.loop import NO_ROWS, Lesson, Trainer
 from .head import PULL, HeadProblem, Scaling, refit_head
 from .influence import influence
 
-# Fine-tuning looks at about this many crops at most, which a laptop does in minutes.
-_MOST_CROPS = 40_000
-_MOST_HISTORY_PER_LABEL = 5
+# More passes fit the labels' errors. Many labels get at least a few, up to what a laptop can do.
+_USUAL_CROPS, _MOST_CROPS, _FEWEST_EPOCHS = 10_000, 60_000, 5
+_DETECTOR_COST = 4  # of one of its pictures, in crops of a building
 
 
 @dataclass
 class Adapter:
-    """Each method learns from `rows`. The loss of `watched` rows is only logged."""
-
-    start: Checkpoint
+    start: Checkpoint[Any]
     store: CropStore
     labels: Indices
     history: Indices
@@ -45,24 +46,34 @@ class Adapter:
 
     @cached_property
     def embeddings(self) -> Tensor:
-        predictor = Predictor(self.start, self.device, self.progress)
+        """The starting model's, of every row."""
         advance = self.progress.counter("Reading the labelled crops", len(self.labels))
-        embeddings = torch.empty(len(self.labels), self.start.network.head.in_features)
-        done = 0
-        for batch in predictor.embeddings(self.store.stream(np.arange(len(self.labels)))):
+        return self.embed(self.start, np.arange(len(self.labels)), advance)
+
+    def embed(
+        self, model: Checkpoint, rows: Indices, advance: Callable[[int], None] = lambda _: None
+    ) -> Tensor:
+        embeddings, done = torch.empty(0), 0
+        for batch in Predictor(model, self.device, self.progress).embeddings(
+            self.store.stream(rows)
+        ):
+            if not done:
+                embeddings = torch.empty(len(rows), *batch.shape[1:])
             embeddings[done : done + len(batch)] = batch
             done += len(batch)
             advance(len(batch))
         return embeddings
 
     def head(self, rows: Indices, progress: Progress) -> Checkpoint:
+        if self.start.window_m:  # a detector's head has several layers, which see turned pictures
+            return self._trained(rows, progress, backbone_rate=0)
         targets = self._targets(rows)[rows]
         return refit_head(self.start, self.embeddings[rows], targets, progress.check)
 
-    def fine_tune(self, rows: Indices, watched: Indices, progress: Progress) -> Checkpoint:
-        return self._trained(rows, watched, progress)
+    def fine_tune(self, rows: Indices, progress: Progress) -> Checkpoint:
+        return self._trained(rows, progress)
 
-    def data_transfer(self, rows: Indices, watched: Indices, progress: Progress) -> Checkpoint:
+    def data_transfer(self, rows: Indices, progress: Progress) -> Checkpoint:
         certain = self._one_hot()
         scaling = Scaling.of(self.embeddings[self.history])
         past, new = (
@@ -74,21 +85,38 @@ class Adapter:
         kept = (scores <= 0) | ~np.isin(self.labels[self.history], self.labels[rows])
         self.selection, helpful = (scores, kept), self.history[kept]
         progress.log(f"{len(helpful):,} of {len(self.history):,} historical buildings are kept.")
-        drawn = np.random.default_rng(self.seed).permutation(helpful)
-        drawn = drawn[: _MOST_HISTORY_PER_LABEL * len(rows)]
-        # The new labels are repeated to make up half of each epoch.
-        repeated = np.tile(rows, max(round(len(drawn) / len(rows)), 1))
-        return self._trained(np.concatenate([repeated, drawn]), watched, progress)
+        return self._trained(rows, progress, beside=helpful)
 
-    def _trained(self, rows: Indices, watched: Indices, progress: Progress) -> Checkpoint:
-        network = copy.deepcopy(self.start.network)
-        epochs = self.epochs or min(FINE_TUNING.epochs, math.ceil(_MOST_CROPS / len(rows)))
-        lesson = Lesson(self.store, self.labels, rows, watched, self._targets(rows))
-        trainer = Trainer(
-            network, lesson, replace(FINE_TUNING, epochs=epochs), self.device, self.seed
+    def _trained(
+        self,
+        rows: Indices,
+        progress: Progress,
+        beside: Indices = NO_ROWS,
+        backbone_rate: float = 1.0,
+    ) -> Checkpoint:
+        schedule = DETECTOR_TUNING if self.start.window_m else FINE_TUNING
+        crops = np.clip(_FEWEST_EPOCHS * len(rows), _USUAL_CROPS, _MOST_CROPS)
+        if self.start.window_m:
+            crops //= _DETECTOR_COST
+        schedule = replace(
+            schedule,
+            epochs=self.epochs or min(schedule.epochs, math.ceil(crops / len(rows))),
+            backbone_rate=schedule.backbone_rate * backbone_rate,
         )
-        trainer.fit(progress)
-        return replace(self.start, network=network, temperature=1.0)
+        lesson = Lesson(
+            self.store,
+            self.labels,
+            np.concatenate([rows, beside]),
+            targets=self._targets(np.concatenate([rows, beside])),
+            spare=len(beside),
+        )
+        network = copy.deepcopy(self.start.network)
+        Trainer(network, lesson, schedule, self.device, self.seed).fit(progress)
+        model = replace(self.start, network=network, temperature=1.0)
+        if self.start.window_m:
+            fields = self.embed(model, rows).split(256)
+            return calibrated_detector(model, fields, torch.from_numpy(self.labels[rows]))
+        return model
 
     def _one_hot(self) -> Tensor:
         return functional.one_hot(torch.from_numpy(self.labels), len(self.start.classes)).float()

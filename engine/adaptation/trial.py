@@ -1,7 +1,8 @@
-"""Runs a method of adapting so that its result can be judged on labels that it never saw."""
+"""Tries a method of adapting on labels that it never sees, before it is trusted with them all."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -10,39 +11,47 @@ from ...models.checkpoint import Checkpoint
 from ..data.splits import folds
 from ..evaluation.figures import Graded
 from ..footprints import Indices
-from ..inference import Predictor
 from ..progress import Progress
 from .methods import Adapter
 from .verdict import Verdict, judge
 
-_HEAD_FOLDS = 10
-_TRAINING_FOLDS = 6
+_REFIT_FOLDS, _TRAINING_FOLDS = 10, 3
+# Training is slow, so the trial ends once this many labels have been held out.
+_ENOUGH_HELD_OUT = 250
 
 
 def try_method(
     adapter: Adapter, method: str, rows: Indices, progress: Progress
-) -> tuple[Checkpoint, Verdict]:
-    """A head is cheap, so every fold is held out in turn. A whole network holds out just one."""
-    examples = [adapter.store.examples[row] for row in rows]
-    start = adapter.start
+) -> tuple[Checkpoint | None, Verdict]:
+    """Folds are held out in turn. Only if that proves the method is a model made, from all."""
+    methods: dict[str, Callable[[Indices, Progress], Checkpoint]] = {
+        "head": adapter.head,
+        "fine-tune": adapter.fine_tune,
+        "data-transfer": adapter.data_transfer,
+    }
+    start, examples = adapter.start, [adapter.store.examples[row] for row in rows]
+    is_refit = method == "head" and not start.window_m
+    fold = folds(examples, _REFIT_FOLDS if is_refit else _TRAINING_FOLDS, adapter.seed, progress)
+    held_out = np.bincount(fold).cumsum()
+    trials = len(held_out) if is_refit else 1 + int((held_out[:-1] < _ENOUGH_HELD_OUT).sum())
+    parts = [progress.part(n / (trials + 1), (n + 1) / (trials + 1)) for n in range(trials + 1)]
+
     before = start.probabilities(adapter.embeddings[rows]).double().numpy()
     after = np.empty_like(before)
-    if method == "head":
-        fold, judged = (
-            folds(examples, _HEAD_FOLDS, adapter.seed, progress),
-            np.ones(len(rows), bool),
+    for trial in range(trials):
+        held = fold == trial
+        if not is_refit:
+            progress.log(f"Trial {trial + 1} of {trials}, with {held.sum():,} labels held out.")
+        model = methods[method](rows[~held], parts[trial])
+        embeddings = (
+            adapter.embeddings[rows[held]] if is_refit else adapter.embed(model, rows[held])
         )
-        for held in (fold == each for each in np.unique(fold)):
-            refit = adapter.head(rows[~held], progress)
-            after[held] = refit.probabilities(adapter.embeddings[rows[held]])
-        adapted = adapter.head(rows, progress)
-    else:
-        fold = folds(examples, _TRAINING_FOLDS, adapter.seed, progress)
-        # Places differ in size, so take the fold that is nearest to its share.
-        judged = fold == np.abs(np.bincount(fold) - len(rows) / _TRAINING_FOLDS).argmin()
-        train = adapter.fine_tune if method == "fine-tune" else adapter.data_transfer
-        adapted = train(rows[~judged], rows[judged], progress)
-        predictor = Predictor(adapted, adapter.device, progress)
-        after[judged] = predictor.probabilities(adapter.store.stream(rows[judged]))
-    verdict = judge(*(Graded.of(examples, each, start.classes)[judged] for each in (before, after)))
+        after[held] = model.probabilities(embeddings)
+    verdict = judge(
+        *(Graded.of(examples, each, start.classes)[fold < trials] for each in (before, after))
+    )
+    if not verdict.is_better:
+        return None, verdict
+    progress.log("The trial shows a gain. Learning from all the labels.")
+    adapted = methods[method](rows, parts[-1])
     return replace(adapted, temperature=adapted.temperature * verdict.temperature), verdict

@@ -26,13 +26,14 @@ def judge(before: Graded, after: Graded) -> Verdict:
 
     On few labels a count of right answers is mostly luck, so the loss must fall by more than its
     standard error, and the grades must not get worse. Both are calibrated first: a model that is
-    merely less sure of itself is no better.
+    merely less sure of itself is no better, and nor is one that does no better than guessing.
     """
     (_, losses_before), (temperature, losses_after) = map(_calibrated_losses, (before, after))
-    gains = losses_before - losses_after
+    gains = np.stack([losses_before, np.full_like(losses_after, np.log(len(after.classes)))])
+    gains -= losses_after
     old, new = headline(before), headline(after)
     is_better = (
-        gains.mean() > max(gains.std() / np.sqrt(len(gains)), 1e-3)
+        all(each.mean() > max(each.std() / np.sqrt(len(each)), 1e-3) for each in gains)
         and new["accuracy"] + new["macro_f1"] > old["accuracy"] + old["macro_f1"]
     )
     old["log_loss"], new["log_loss"] = float(losses_before.mean()), float(losses_after.mean())

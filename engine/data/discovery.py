@@ -1,4 +1,4 @@
-"""Finds the labelled buildings in a folder, whichever layout it has."""
+"""Finds the labelled examples in a folder, whichever layout it has."""
 
 from __future__ import annotations
 
@@ -13,13 +13,19 @@ from .splits import SPLIT_NAMES
 from .xbd import is_xbd, read_xbd
 
 
-def read_folders(names: Iterable[str]) -> list[Example]:
+def read_folders(names: Iterable[str], window_m: float | None = None) -> list[Example]:
+    """Buildings, or given a detector's `window_m`, normal and anomalous pictures."""
     examples: list[Example] = []
     for folder in dict.fromkeys(Path(name).resolve() for name in names):
         if not folder.is_dir():
             raise UserError(f"There is no folder '{folder}'. Check the path of the labelled data.")
         event = (folder.parent if folder.name.casefold() in SPLIT_NAMES else folder).name
-        found = list(_read(folder, event, None))
+        found = list(_read(folder, event, None, window_m))
+        if not found and window_m:
+            raise UserError(
+                f"'{folder}' holds nothing for an anomaly model. Give a folder with a subfolder "
+                "of pictures named normal beside any others, or an xBD folder."
+            )
         if not found:
             raise UserError(
                 f"'{folder}' holds no labelled buildings. Give a crop set that has grades, a "
@@ -29,14 +35,14 @@ def read_folders(names: Iterable[str]) -> list[Example]:
     return examples
 
 
-def _read(folder: Path, event: str, split: str | None) -> Iterator[Example]:
+def _read(folder: Path, event: str, split: str | None, window_m: float | None) -> Iterator[Example]:
     splits = [each for each in subfolders(folder) if each.name.casefold() in SPLIT_NAMES]
     if is_crop_set(folder):
-        yield from read_crop_set(folder, event, split)
+        yield from () if window_m else read_crop_set(folder, event, split)
     elif is_xbd(folder):
-        yield from read_xbd(folder, split)
+        yield from read_xbd(folder, split, window_m)
     elif splits and not split:
         for each in splits:
-            yield from _read(each, event, SPLIT_NAMES[each.name.casefold()])
+            yield from _read(each, event, SPLIT_NAMES[each.name.casefold()], window_m)
     else:
-        yield from read_class_folders(folder, event, split)
+        yield from read_class_folders(folder, event, split, for_detector=bool(window_m))

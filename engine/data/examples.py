@@ -49,6 +49,15 @@ class Example:
     has_pre: bool
     attributes: Mapping[str, object]
 
+    @property
+    def all_attributes(self) -> dict[str, object]:
+        """By their names in lower case."""
+        own = {name.casefold(): value for name, value in self.attributes.items()}
+        return {"event": self.event, "has_pre": self.has_pre, **own}
+
+    def attribute(self, name: str) -> object:
+        return self.all_attributes.get(name.casefold())
+
 
 def cut_examples(
     examples: Sequence[Example], rule: CropRule, needs_pre: bool, progress: Progress, activity: str

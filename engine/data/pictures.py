@@ -9,18 +9,17 @@ from pathlib import Path
 import numpy as np
 import shapely
 import torch
-from PIL import Image, ImageOps
+from PIL import Image
 from torch import Tensor
 
 from ...models.crops import Crops
 from ...models.settings import CropRule
 from ...spec.errors import UserError
-from ...spec.grades import parse_grade
+from ...spec.grades import ANOMALOUS, NORMAL, is_normal, parse_grade
 from ..footprints import Indices
 from ..outlines import rasterise
+from ..photos import SUFFIXES, files_under, is_visible, open_picture, upright
 from .examples import Example
-
-_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp")
 
 
 @dataclass(eq=False)
@@ -54,41 +53,40 @@ class PictureSource:
         pixels = np.zeros((len(names), size_px, size_px, 3), np.uint8)
         for row, name in enumerate(names):
             if name:
-                pixels[row] = np.asarray(_read_picture(self.folder / name, size_px))
+                with open_picture(self.folder / name) as picture:
+                    colours = upright(picture, size_px)
+                resized = colours.resize((size_px, size_px), Image.Resampling.BILINEAR)
+                pixels[row] = np.asarray(resized)
         return torch.from_numpy(pixels).permute(0, 3, 1, 2)
 
 
-def _read_picture(path: Path, size_px: int) -> Image.Image:
-    try:
-        with Image.open(path) as picture:
-            if picture.mode.startswith(("I", "F")):
-                raise UserError(f"The image '{path}' is not 8-bit. Save it as 8-bit colour.")
-            upright = ImageOps.exif_transpose(picture).convert("RGB")
-            return upright.resize((size_px, size_px), Image.Resampling.BILINEAR)
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise UserError(
-            f"Cannot read the image '{path}': it is missing or damaged. Replace or remove it."
-        ) from error
-
-
 def subfolders(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if path.is_dir() and _is_visible(path))
+    return sorted(
+        each for each in folder.iterdir() if each.is_dir() and is_visible(Path(each.name))
+    )
 
 
-def _is_visible(path: Path) -> bool:
-    return not path.name.startswith((".", "__MACOSX"))
-
-
-def read_class_folders(folder: Path, event: str, split: str | None) -> Iterator[Example]:
+def read_class_folders(
+    folder: Path, event: str, split: str | None, *, for_detector: bool
+) -> Iterator[Example]:
     source = PictureSource(folder)
-    for class_folder in subfolders(folder):
-        pictures = sorted(
-            path.relative_to(folder).as_posix()
-            for path in class_folder.rglob("*")
-            if path.suffix.lower() in _SUFFIXES and _is_visible(path)
+    found = {
+        each.name: [path for path in files_under(each) if path.suffix.lower() in SUFFIXES]
+        for each in subfolders(folder)
+    }
+    found = {label: paths for label, paths in found.items() if paths}
+    if for_detector and found and not any(map(is_normal, found)):
+        raise UserError(
+            f"'{folder}' has no subfolder of pictures named normal. An anomaly model needs one, "
+            "with undamaged ground, beside those that show damage."
         )
-        grade = parse_grade(class_folder.name, f"the folders of '{folder}'") if pictures else None
+    for label, paths in found.items():
+        grade: int | None = NORMAL if is_normal(label) else ANOMALOUS
+        if not for_detector:
+            grade = parse_grade(label, f"the folders of '{folder}'")
         if grade is not None:
-            for name in pictures:
+            attributes = {"class": label} if for_detector else {}
+            for name in (f"{label}/{path.as_posix()}" for path in paths):
                 # Plain pictures don't say where they were taken, so each is a place of its own.
-                yield Example(source, source.add(name), name, grade, event, split, name, False, {})
+                key = source.add(name)
+                yield Example(source, key, name, grade, event, split, name, False, attributes)

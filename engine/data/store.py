@@ -45,9 +45,13 @@ class CropStore:
         has_pre = torch.tensor([self.has_pre[row] for row in rows], dtype=torch.bool)
         return Crops(post, pre if pre.numel() else torch.zeros_like(post), outline, has_pre)
 
-    def stream(self, rows: Indices, batch_size: int = 64) -> Iterator[Crops]:
+    def batches(self, rows: Indices, batch_size: int = 64) -> Iterator[tuple[Indices, Crops]]:
         for start in range(0, len(rows), batch_size):
-            yield self.take(rows[start : start + batch_size])
+            some = rows[start : start + batch_size]
+            yield some, self.take(some)
+
+    def stream(self, rows: Indices, batch_size: int = 64) -> Iterator[Crops]:
+        return (crops for _, crops in self.batches(rows, batch_size))
 
 
 @contextmanager

@@ -26,7 +26,7 @@ def require_labels(examples: Sequence[Example], classes: Classes, fewest: int) -
     if len(counts) == 1:
         raise UserError(
             f"All the labels are '{class_label(classes[next(iter(counts))])}'. A model learns from "
-            "differences, so label buildings of at least one other class too."
+            "differences, so give labels of at least one other class too."
         )
     return counts
 

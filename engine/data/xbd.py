@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,56 +19,86 @@ from ..footprints import Footprints
 from ..imagery import RasterSource
 from ..windows import LON_LAT, Affines, Geometries
 from .examples import Example
+from .marks import Marks, window_examples
 from .scenes import SceneSource
+from .splits import TEST, VAL
 
 _LABEL_ENDING = "_post_disaster.json"
 _IMAGE_SUFFIXES = (".png", ".tif", ".tiff", ".jpg")
-_USUAL_PIXEL_M = 0.47
+_USUAL_PIXEL_M, _USUAL_SIDE_PX = 0.47, 1024
 _METRES = CRS.from_epsg(3857)  # true metres at its origin, where tiles without a place are put
 _TILE_ATTRIBUTES = ("disaster_type", "sensor", "off_nadir_angle", "sun_elevation")
+
+
+@dataclass(frozen=True)
+class _Tile:
+    name: str
+    post: RasterSource
+    pre: RasterSource | None
+    marks: Marks
+    attributes: dict[str, object]
+
+    @property
+    def event(self) -> str:
+        return self.name.rpartition("_")[0] or self.name
+
+    def buildings(self, split: str | None) -> Iterator[Example]:
+        source = SceneSource(self.post, self.pre, self.marks.shapes)
+        areas_m2 = source.footprints.areas_m2()
+        for key, grade in enumerate(self.marks.grades):
+            if grade is not None:
+                name, own = f"{self.name}/{key}", {**self.attributes, "area_m2": areas_m2[key]}
+                yield Example(
+                    source, key, name, grade, self.event, split, self.name, bool(self.pre), own
+                )
+
+    def windows(self, split: str | None, width_m: float) -> list[Example]:
+        return window_examples(
+            self.post,
+            self.marks,
+            width_m,
+            self.event,
+            split,
+            self.attributes,
+            overlapping=split not in (VAL, TEST),
+        )
 
 
 def is_xbd(folder: Path) -> bool:
     return any(folder.glob(f"labels/*{_LABEL_ENDING}"))
 
 
-def read_xbd(folder: Path, split: str | None) -> Iterator[Example]:
+def read_xbd(folder: Path, split: str | None, window_m: float | None) -> Iterator[Example]:
+    """Its buildings, or with `window_m` a detector's windows."""
     for path in sorted(folder.glob(f"labels/*{_LABEL_ENDING}")):
         try:
-            yield from _read_tile(path, split)
+            tile = _read_tile(path)
         except (ValueError, LookupError, TypeError, shapely.errors.GEOSException) as error:
             raise UserError(
                 f"'{path}' is not a valid xBD label file. Restore or remove it."
             ) from error
+        yield from tile.windows(split, window_m) if window_m else tile.buildings(split)
 
 
-def _read_tile(path: Path, split: str | None) -> Iterator[Example]:
-    tile = path.name.removesuffix(_LABEL_ENDING)
+def _read_tile(path: Path) -> _Tile:
+    name = path.name.removesuffix(_LABEL_ENDING)
     document = json.loads(path.read_bytes())
     buildings, metadata = document["features"]["xy"], document.get("metadata", {})
-    if not buildings:
-        return
-    post, pre = (_image(path.parents[1], tile, date) for date in ("post", "pre"))
+    post, pre = (_image(path.parents[1], name, date) for date in ("post", "pre"))
     if not post:
         raise UserError(f"'{path}' has no post-event image. Add it, or remove the label file.")
-    outlines_px = shapely.from_wkt([building["wkt"] for building in buildings])
-    crs, to_map = _placement(outlines_px, document["features"].get("lng_lat", []), metadata)
-    outlines = Affines(np.tile(np.reshape(tuple(to_map), (3, 3)), (len(buildings), 1, 1))).apply(
-        outlines_px
+    outlines_px = shapely.from_wkt(np.array([each["wkt"] for each in buildings], dtype=object))
+    crs, transform = _placement(outlines_px, document["features"].get("lng_lat", []), metadata)
+    ground_px = shapely.box(0, 0, *(metadata.get(n, _USUAL_SIDE_PX) for n in ("width", "height")))
+    shapes = Affines.of(transform).apply(np.array([*outlines_px, ground_px]))
+    grades = [parse_grade(each["properties"].get("subtype"), f"'{path}'") for each in buildings]
+    return _Tile(
+        name,
+        RasterSource(str(post), crs.to_wkt(), transform),
+        RasterSource(str(pre), crs.to_wkt(), transform) if pre else None,
+        Marks(Footprints(shapely.to_wkb(shapes[:-1]), crs, name), grades, surveyed=shapes[-1]),
+        {each: metadata[each] for each in _TILE_ATTRIBUTES if each in metadata},
     )
-    source = SceneSource(
-        RasterSource(str(post), crs.to_wkt(), to_map),
-        RasterSource(str(pre), crs.to_wkt(), to_map) if pre else None,
-        Footprints(shapely.to_wkb(outlines), crs, tile),
-    )
-    event = tile.rpartition("_")[0] or tile
-    attributes = {name: metadata[name] for name in _TILE_ATTRIBUTES if name in metadata}
-    areas_m2 = source.footprints.areas_m2()
-    for key, building in enumerate(buildings):
-        grade = parse_grade(building["properties"].get("subtype"), f"'{path}'")
-        if grade is not None:
-            own = {**attributes, "area_m2": float(areas_m2[key])}
-            yield Example(source, key, f"{tile}/{key}", grade, event, split, tile, bool(pre), own)
 
 
 def _image(folder: Path, tile: str, date: str) -> Path | None:
@@ -84,8 +115,9 @@ def _placement(
     """
     pixels = shapely.get_coordinates(outlines_px)
     degrees = shapely.get_coordinates(shapely.from_wkt([each["wkt"] for each in in_degrees]))
-    if len(degrees) == len(pixels):
+    if len(degrees) == len(pixels) > 0:
         fit = np.linalg.lstsq(np.c_[pixels, np.ones(len(pixels))], degrees, rcond=None)[0]
         return LON_LAT, rasterio.Affine(*fit.T.ravel())
-    pixel_m = _USUAL_PIXEL_M * metadata.get("original_width", 1024) / metadata.get("width", 1024)
+    original, width = (metadata.get(each, _USUAL_SIDE_PX) for each in ("original_width", "width"))
+    pixel_m = _USUAL_PIXEL_M * original / width
     return _METRES, rasterio.Affine.scale(pixel_m, -pixel_m)

@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-import base64
 import io
 from collections.abc import Sequence
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
 
 from ...spec.style import GRADE_COLOURS
+from ..pages import data_url
 from ..training.state import Epoch
+from ..windows import Floats
 from .figures import Figures
 
 # The map's palest colour would vanish on a white page.
 _LINE_COLOURS = ("#2b8cbe", *GRADE_COLOURS[1:])
-
-
-def data_url(content: bytes, media_type: str) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
 def roc_chart(classes: Sequence[Figures]) -> str | None:
@@ -55,6 +54,21 @@ def loss_chart(epochs: Sequence[Epoch]) -> str:
     ):
         axes.plot(numbers, losses, marker=".", label=label, color=colour)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.legend(frameon=False)
+    return _url(axes)
+
+
+def histogram(scores: Floats, is_anomalous: NDArray[np.bool_], threshold: float) -> str:
+    axes = _axes("Anomaly score", "Pictures")
+    scores = scores.clip(min=threshold / 1000)
+    bins = np.geomspace(min(scores.min(), threshold / 2), max(scores.max(), threshold * 2), 41)
+    for label, rows, colour in (
+        ("Normal", ~is_anomalous, _LINE_COLOURS[0]),
+        ("Anomalous", is_anomalous, _LINE_COLOURS[2]),
+    ):
+        axes.hist(scores[rows], bins.tolist(), color=colour, alpha=0.65, label=label)
+    axes.axvline(threshold, color="#1c1c1c", linestyle=":")
+    axes.set_xscale("log")
     axes.legend(frameon=False)
     return _url(axes)
 

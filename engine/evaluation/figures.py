@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...spec.grades import GROUPINGS, Classes, class_label, class_of_grade, parse_classes
+from ...spec.parameters import as_number
 from ..data.examples import Example
 from ..footprints import Indices
 from ..windows import Floats
@@ -91,9 +92,7 @@ def labels_of(examples: Sequence[Example], classes: Classes) -> Indices:
 
 
 def headline(graded: Graded) -> Figures:
-    scores = {
-        name: _number(each) for name, each in metrics.overall_scores(graded.confusion).items()
-    }
+    scores = {name: finite(each) for name, each in metrics.overall_scores(graded.confusion).items()}
     event_score = metrics.event_score(
         graded.truth, graded.predicted, graded.events, len(graded.classes)
     )
@@ -126,7 +125,7 @@ def _by_class(graded: Graded) -> Figures:
             "grades": grades,
             "buildings": int(confusion[index].sum()),
         }
-        entry |= {name: _number(values[index]) for name, values in scores.items()}
+        entry |= {name: finite(values[index]) for name, values in scores.items()}
         curve = None
         if graded.probabilities is not None:
             curve = metrics.roc(graded.truth == index, graded.probabilities[:, index])
@@ -134,13 +133,27 @@ def _by_class(graded: Graded) -> Figures:
     return {**headline(graded), "classes": classes, "confusion": confusion.tolist()}
 
 
-def breakdown(graded: Graded, values: Sequence[object]) -> dict[str, Figures]:
-    """The headline figures for each value, or for each fifth of many different numbers."""
+def breakdown(
+    examples: Sequence[Example],
+    attribute: str | None,
+    measure: Callable[[NDArray[np.bool_]], Figures],
+) -> dict[str, dict[str, Figures]]:
+    """The figures of each group by the attribute, and by event and by dates where they differ."""
+    tables = {}
+    for name in filter(None, ("event", "has_pre", attribute)):
+        groups = groups_of([each.attribute(name) for each in examples])
+        if len(groups) > 1 or name == attribute:
+            tables[name] = {value: measure(rows) for value, rows in groups.items()}
+    return tables
+
+
+def groups_of(values: Sequence[object]) -> dict[str, NDArray[np.bool_]]:
+    """The rows of each value, or of each fifth of many different numbers."""
     groups: dict[str, NDArray[np.bool_]] = {}
     texts = np.array(
         ["(empty)" if each in (None, "") else str(each) for each in values], dtype=object
     )
-    numbers = np.array([_as_number(each) for each in texts])
+    numbers = np.array([as_number(each) for each in texts], dtype=float)
     is_number = np.isfinite(numbers)
     if len(set(numbers[is_number])) > 2 * _NUMBER_BINS:
         edges = np.unique(np.quantile(numbers[is_number], np.linspace(0, 1, _NUMBER_BINS + 1)))
@@ -153,15 +166,8 @@ def breakdown(graded: Graded, values: Sequence[object]) -> dict[str, Figures]:
     commonest = sorted(text for text, _ in Counter(texts[named]).most_common(MOST_GROUPS))
     groups |= {text: texts == text for text in commonest}
     groups["(others)"] = ~np.any(list(groups.values()), axis=0)
-    return {name: headline(graded[rows]) for name, rows in groups.items() if rows.any()}
+    return {name: rows for name, rows in groups.items() if rows.any()}
 
 
-def _as_number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        return np.nan
-
-
-def _number(value: Any) -> float | None:
+def finite(value: Any) -> float | None:
     return float(value) if np.isfinite(value) else None

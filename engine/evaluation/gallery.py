@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,7 +13,7 @@ from torch.nn import functional
 from ...models.settings import CropRule
 from ...spec.grades import class_label
 from ..data.examples import Example
-from .charts import data_url
+from ..pages import jpeg_url
 from .figures import Graded
 
 _MOST_MISTAKES = 24
@@ -61,6 +60,4 @@ def _pictures(example: Example, rule: CropRule) -> dict[str, str]:
 def _picture(image: Tensor, outline: Tensor) -> str:
     pixels = image.permute(1, 2, 0).numpy().copy()
     pixels[(functional.max_pool2d(outline.float(), 3, 1, 1) > outline)[0].numpy()] = _OUTLINE_COLOUR
-    file = io.BytesIO()
-    Image.fromarray(pixels).save(file, "jpeg", quality=90, subsampling=0)
-    return data_url(file.getvalue(), "image/jpeg")
+    return jpeg_url(Image.fromarray(pixels), quality=90, subsampling=0)

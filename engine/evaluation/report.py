@@ -5,38 +5,44 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import jinja2
-
+from ..pages import write_page
 from ..training.state import Epoch
 from . import charts
+from .detections import Detections
 from .figures import Figures
-from .gallery import Mistake
+from .gallery import worst_mistakes
+from .subjects import Subject
+
+_COUNTS = {"Buildings compared": "buildings", "Labelled, but not seen or graded": "not_graded"}
 
 
 def write_report(
     path: Path,
     title: str,
     facts: Mapping[str, str],
+    subject: Subject | Detections,
     figures: Figures,
-    mistakes: Sequence[Mistake] = (),
     epochs: Sequence[Epoch] = (),
 ) -> None:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["figure"] = lambda value: "" if value is None else f"{value:.3f}"
-    environment.filters["count"] = "{:,}".format
-    calibration = figures.get("calibration")
-    page = environment.get_template("report.html").render(
-        title=title,
-        facts=facts,
-        figures=figures,
-        mistakes=mistakes,
-        loss_chart=epochs and charts.loss_chart(epochs),
+    counts = {name: f"{figures[key]:,}" for name, key in _COUNTS.items() if figures.get(key)}
+    shared = {
+        "title": title,
+        "facts": {**facts, **counts},
+        "figures": figures,
+        "loss_chart": epochs and charts.loss_chart(epochs),
+    }
+    if isinstance(subject, Detections):
+        histogram = charts.histogram(subject.scores, subject.is_anomalous, figures["threshold"])
+        write_page(
+            path, "detections.html", **shared, histogram=histogram, gallery=subject.gallery()
+        )
+        return
+    rule, calibration = subject.gallery_rule, figures.get("calibration")
+    write_page(
+        path,
+        "grades.html",
+        **shared,
+        mistakes=rule and worst_mistakes(subject.graded, subject.examples, rule),
         roc_chart=charts.roc_chart(figures["classes"]),
         calibration_chart=calibration and charts.calibration_chart(calibration),
     )
-    path.write_text(page, encoding="utf-8")

@@ -2,45 +2,55 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import torch
 
 from ...models.checkpoint import Checkpoint
 from ...models.crops import Crops
+from ...models.settings import CropRule
 from ...spec.errors import UserError
 from ...spec.fields import PROBABILITY_FIELDS, Outcome
 from ...spec.grades import FOUR_CLASSES, GRADES, class_of_grade
-from ..data.examples import Example, cut_examples
+from ..data.examples import Example
 from ..footprints import Indices
 from ..inference import Predictor
 from ..labels import Grades, parsed_grades
-from ..progress import Progress
 from ..vectors import Layer
-from .figures import Graded
+from .detections import Detections
+from .figures import Figures, Graded, breakdown, figures, headline
 
 
 @dataclass(frozen=True)
 class Subject:
     graded: Graded
     examples: list[Example]  # one for each row of `graded`
+    gallery_rule: CropRule | None  # how to cut pictures of them, if there is imagery
+
+    def headline(self) -> Figures:
+        return headline(self.graded)
+
+    def figures(self, attribute: str | None = None) -> Figures:
+        tables = breakdown(self.examples, attribute, lambda rows: headline(self.graded[rows]))
+        return {**figures(self.graded), "breakdown": tables}
 
 
-def model_on_data(
-    checkpoint: Checkpoint,
+def measured(
+    checkpoint: Checkpoint[Any],
+    predictor: Predictor,
     examples: Sequence[Example],
-    device: torch.device,
-    progress: Progress,
+    batches: Iterable[tuple[Indices, Crops]],
     *,
-    hide_pre: bool,
-) -> Subject:
+    hide_pre: bool = False,
+) -> Subject | Detections:
+    """Runs the model over crops, which come with their positions in `examples`."""
+    if checkpoint.window_m:
+        return Detections.of(checkpoint, predictor, examples, batches)
     seen: list[Example] = []
 
-    def crops(batches: Iterator[tuple[Indices, Crops]]) -> Iterator[Crops]:
+    def crops() -> Iterator[Crops]:
         for positions, batch in batches:
             has_pre = batch.has_pre & (not hide_pre and checkpoint.network.uses_pre)
             seen.extend(
@@ -49,15 +59,13 @@ def model_on_data(
             )
             yield replace(batch, has_pre=has_pre)
 
-    needs_pre = checkpoint.network.architecture.needs_pre
-    with closing(
-        cut_examples(examples, checkpoint.crop_rule, needs_pre, progress, "Grading")
-    ) as cut:
-        probabilities = Predictor(checkpoint, device, progress).probabilities(crops(cut))
-    return Subject(Graded.of(seen, probabilities, checkpoint.classes), seen)
+    probabilities = predictor.probabilities(crops())
+    return Subject(Graded.of(seen, probabilities, checkpoint.classes), seen, checkpoint.crop_rule)
 
 
-def layer_on_labels(layer: Layer, examples: Sequence[Example]) -> Subject:
+def layer_on_labels(
+    layer: Layer, examples: Sequence[Example], gallery_rule: CropRule | None
+) -> Subject:
     """`examples` are the layer's labelled features. Those that it has not assessed are left out."""
     grades = parsed_grades(layer, "damage")
     assessed = [each for each in examples if grades[each.key] is not None]
@@ -84,7 +92,7 @@ def layer_on_labels(layer: Layer, examples: Sequence[Example]) -> Subject:
         classes = tuple(tuple(range(*ends)) for ends in zip(lowest, [*lowest[1:], len(GRADES)]))
     predicted = np.array(class_of_grade(classes))[given]
     probabilities = chances[:, lowest] if has_chances else None
-    return Subject(Graded.of(assessed, probabilities, classes, predicted), assessed)
+    return Subject(Graded.of(assessed, probabilities, classes, predicted), assessed, gallery_rule)
 
 
 def outcome_columns(subject: Subject, reference: Grades, damaged_from: str) -> dict[str, list[Any]]:

@@ -13,8 +13,8 @@ from ...spec.parameters import Job, Kind
 from ..outputs import refuse_overwriting
 from ..progress import Progress
 
-_OUTPUTS = (Kind.OUTPUT_LAYER, Kind.OUTPUT_FILE, Kind.OUTPUT_FOLDER)
-_INPUTS = (Kind.RASTER, Kind.FEATURES, Kind.MODEL)
+_OUTPUTS = (Kind.OUTPUT_LAYER, Kind.OUTPUT_RASTER, Kind.OUTPUT_FILE, Kind.OUTPUT_FOLDER)
+_INPUTS = (Kind.RASTER, Kind.FEATURES, Kind.LAYER, Kind.MODEL)
 
 
 def run_job(name: str, arguments: Mapping[str, Any], progress: Progress) -> dict[str, Any]:

@@ -40,6 +40,8 @@ def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
         new = _new_labels(arguments, start, progress)
         method = _method(arguments, new, start, progress)
         history = _history(arguments, start, new, progress) if method == "data-transfer" else []
+        method = _safe_method(method, new + history, start, arguments["SCORES"], progress)
+        history = history if method == "data-transfer" else []
         examples, architecture = new + history, start.network.architecture
         suitability.require_rule(examples, start.crop_rule)
         with stored_crops(
@@ -65,11 +67,11 @@ def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
         if scores_path:
             _write_scores(scores_path, adapter)
         change = (
-            f"On {verdict.before['buildings']:,} labels that neither model learned from, accuracy "
+            f"On {verdict.before['buildings']:,} labels held out from a trial, accuracy "
             f"went from {verdict.before['accuracy']:.1%} to {verdict.after['accuracy']:.1%}, and "
             f"macro F1 from {verdict.before['macro_f1']:.2f} to {verdict.after['macro_f1']:.2f}."
         )
-        if verdict.is_better:
+        if adapted:
             progress.log(change)
             _described(adapted, new, method, verdict, arguments, progress).save(checkpoint_path)
         else:
@@ -93,7 +95,11 @@ def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
 
 
 def _new_labels(arguments: Arguments, start: Checkpoint, progress: Progress) -> list[Example]:
-    examples = [each for each in labelled_examples(arguments, progress) if each.split != TEST]
+    examples = [
+        each
+        for each in labelled_examples(arguments, start.window_m, progress)
+        if each.split != TEST
+    ]
     examples = suitability.with_needed_pre(examples, start.network.architecture, progress)
     drawn = np.random.default_rng(arguments["SEED"]).permutation(len(examples))
     chosen = [examples[index] for index in np.sort(drawn[: arguments["LIMIT"]])]
@@ -111,11 +117,12 @@ def _method(
 ) -> str:
     method = str(arguments["METHOD"])
     if method == "auto":
-        has_all_classes = len(set(labels_of(new, start.classes))) == len(start.classes)
-        if arguments["HISTORY"] and (arguments["SCORES"] or len(new) >= FEWEST_TO_FINE_TUNE):
+        method = "fine-tune" if len(new) >= FEWEST_TO_FINE_TUNE or start.window_m else "head"
+        lacks_class = not _has_every_class(new, start)
+        if arguments["HISTORY"] and (arguments["SCORES"] or (method != "head" and lacks_class)):
             method = "data-transfer"
-        else:
-            method = "fine-tune" if has_all_classes and len(new) >= FEWEST_TO_FINE_TUNE else "head"
+    if method == "data-transfer" and start.window_m:
+        raise UserError("data-transfer is for models that grade buildings. Choose another METHOD.")
     if method == "data-transfer" and not arguments["HISTORY"]:
         raise UserError("data-transfer needs HISTORY. Give a past disaster's labelled folder.")
     if method != "data-transfer" and arguments["SCORES"]:
@@ -123,6 +130,29 @@ def _method(
     if method != "data-transfer" and arguments["HISTORY"]:
         progress.log(f"HISTORY is not used by the method {method}.")
     return method
+
+
+def _has_every_class(examples: Sequence[Example], start: Checkpoint) -> bool:
+    return len(set(labels_of(examples, start.classes))) == len(start.classes)
+
+
+def _safe_method(
+    method: str,
+    examples: Sequence[Example],
+    start: Checkpoint,
+    scores: str | None,
+    progress: Progress,
+) -> str:
+    """A whole network forgets what it is not shown, and no held-out label would reveal that."""
+    if method == "head" or _has_every_class(examples, start):
+        return method
+    if scores:
+        raise UserError("Neither the labels nor HISTORY have every grade. Add a fuller HISTORY.")
+    progress.warn(
+        "Training the whole network would make it forget the grades that the labels lack, so only "
+        "its head is refitted. To train it all, give a HISTORY that has every grade."
+    )
+    return "head"
 
 
 def _history(
@@ -154,7 +184,10 @@ def _described(
         "adapted_from": Path(arguments["MODEL"]).name,
         "method": method,
         "seed": arguments["SEED"],
-        "data": [*adapted.card.get("data", []), describe_data(new, arguments["CREDIT"])],
+        "data": [
+            *adapted.card.get("data", []),
+            describe_data(new, arguments["CREDIT"], bool(adapted.window_m)),
+        ],
         "figures": {"before": verdict.before, "after": verdict.after},
     }
     return replace(adapted, crop_rule=rule, card=card)

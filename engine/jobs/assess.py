@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
-from ...models.checkpoint import load_checkpoint
+from ...models.checkpoint import load_grader
 from ...spec.errors import UserError
 from ...spec.fields import Status
 from ...spec.grades import class_label
@@ -16,15 +15,15 @@ from ..devices import pick_device
 from ..grading import damage_columns, grade_scene
 from ..layer_output import layer_output
 from ..progress import Progress
-from ..scene import Scene, open_scene
+from ..scene import open_scene
 from ..vectors import read_layer
-from .inputs import Arguments, rasters
+from .inputs import Arguments, provenance_of, rasters
 
 
 def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
     with layer_output(Path(arguments["OUTPUT"])) as output:
         footprints = read_layer(arguments["FOOTPRINTS"]).footprints()
-        checkpoint = load_checkpoint(arguments["MODEL"])
+        checkpoint = load_grader(arguments["MODEL"])
         device = pick_device(arguments["DEVICE"])
         post, pre = rasters(arguments)
         if pre and not checkpoint.network.uses_pre:
@@ -38,7 +37,7 @@ def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
         progress.log(f"Assessing {len(footprints):,} buildings on {device.type}.")
         with open_scene(post, pre, footprints, checkpoint.crop_rule, device) as scene:
             probabilities = grade_scene(scene, checkpoint, device, progress.part(0, 0.97))
-            provenance = _provenance(scene, arguments["MODEL"])
+            provenance = provenance_of(arguments, scene.provenance())
         if pre and Status.OK.value not in scene.status:
             progress.warn(
                 f"The pre-event image '{pre.title}' shows none of these buildings. Check that it "
@@ -56,12 +55,4 @@ def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
         "labels": {str(grade): label for grade, label in labels.items()},
         "counts": {**dict.fromkeys(labels.values(), 0), **counts},
         "provenance": provenance,
-    }
-
-
-def _provenance(scene: Scene, model: str) -> dict[str, str]:
-    return {
-        **scene.provenance(),
-        "Model": Path(model).name,
-        "Assessed": datetime.now(timezone.utc).isoformat(timespec="seconds"),
     }

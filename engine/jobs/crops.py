@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ...models.checkpoint import load_checkpoint
+from ...models.checkpoint import load_grader
 from ...spec.errors import UserError
 from ..data.crop_set import write_crop_set
 from ..labels import read_labelled
@@ -23,7 +23,7 @@ def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
         layer, grades = read_labelled(
             arguments["FOOTPRINTS"], arguments["LABELS"], arguments["LABEL_FIELD"], progress
         )
-        rule = load_checkpoint(arguments["MODEL"]).crop_rule
+        rule = load_grader(arguments["MODEL"]).crop_rule
         with open_scene(*rasters(arguments), layer.footprints(), rule) as scene:
             cut = write_crop_set(folder, scene, rule, grades, progress)
     labelled = sum(grade is not None for grade in grades)

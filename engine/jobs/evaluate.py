@@ -4,74 +4,77 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from ...models.checkpoint import load_checkpoint
 from ...models.presets import RECIPES
-from ...models.settings import CropRule
 from ...spec.errors import UserError
 from ...spec.fields import PROBABILITY_FIELDS
 from ...spec.style import outcome_style
 from ..data import suitability
-from ..data.discovery import read_folders
-from ..data.examples import Example
+from ..data.examples import Example, cut_examples
 from ..data.scenes import SceneSource, scene_examples
 from ..data.splits import TEST, VAL
 from ..devices import pick_device
-from ..evaluation.figures import Figures, breakdown, figures, headline
-from ..evaluation.subjects import Subject, layer_on_labels, model_on_data, outcome_columns
+from ..evaluation.detections import Detections
+from ..evaluation.subjects import Subject, layer_on_labels, measured, outcome_columns
+from ..inference import Predictor
 from ..labels import Grades, known_grades, require_field
 from ..layer_output import layer_output
 from ..outputs import staged_files
 from ..progress import Progress
 from ..vectors import read_layer
-from .inputs import Arguments, rasters
+from .inputs import Arguments, labelled_examples, rasters
 
 
 def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
-    if bool(arguments["DATA"]) == bool(arguments["INPUT"]):
+    is_layer = bool(arguments["INPUT"])
+    if is_layer == bool(arguments["DATA"] or (arguments["LABELS"] and not is_layer)):
         raise UserError("Give either DATA, to evaluate a model, or INPUT, to evaluate a layer.")
-    if arguments["DATA"] and arguments["OUTPUT"]:
+    if arguments["OUTPUT"] and not is_layer:
         raise UserError("OUTPUT maps the errors of a damage layer. Give INPUT, or leave it empty.")
     mapping = layer_output(Path(arguments["OUTPUT"])) if arguments["OUTPUT"] else nullcontext()
     files = staged_files(arguments["METRICS"], arguments["REPORT"])
     with files as (metrics_path, report_path), mapping as output:
-        evaluation = (_of_model if arguments["DATA"] else _of_layer)(arguments, progress)
+        evaluation = (_of_layer if is_layer else _of_model)(arguments, progress)
         subject, facts = evaluation.subject, evaluation.facts
-        found = _figures(evaluation, arguments["BREAKDOWN"])
+        found = subject.figures(arguments["BREAKDOWN"])
+        found["not_graded"] = evaluation.labelled - len(subject.examples)
         if metrics_path:
             document = json.dumps({**found, "about": facts}, indent=1, allow_nan=False)
             metrics_path.write_text(document, encoding="utf-8")
         if report_path:
-            from ..evaluation.gallery import worst_mistakes
             from ..evaluation.report import write_report
 
-            rule = evaluation.gallery_rule
-            mistakes = worst_mistakes(subject.graded, subject.examples, rule) if rule else []
-            write_report(report_path, "Evaluation of building damage", facts, found, mistakes)
+            write_report(report_path, "Evaluation", facts, subject, found)
         progress.check()
-        if output:
+        if output and isinstance(subject, Subject):
             columns = outcome_columns(subject, evaluation.reference, arguments["DAMAGED_FROM"])
             output.write(arguments["INPUT"], columns, outcome_style(), facts)
     outputs = {name: arguments[name] for name in ("METRICS", "REPORT", "OUTPUT")}
-    return {**outputs, **headline(subject.graded), "provenance": facts}
+    return {**outputs, **subject.headline(), "provenance": facts}
 
 
 @dataclass(frozen=True)
 class _Evaluation:
-    subject: Subject
+    subject: Subject | Detections
     labelled: int
     facts: dict[str, str]
-    gallery_rule: CropRule | None
     reference: Grades  # of each feature, where a layer is evaluated
 
 
 def _of_model(arguments: Arguments, progress: Progress) -> _Evaluation:
     checkpoint, device = load_checkpoint(arguments["MODEL"]), pick_device(arguments["DEVICE"])
-    examples = read_folders(arguments["DATA"])
+    if not (arguments["DATA"] or checkpoint.window_m):
+        raise UserError(
+            "POST with LABELS evaluates an anomaly model. For this one, run assess and give its "
+            "result as INPUT, or give DATA."
+        )
+    given = {**arguments, "FOOTPRINTS": None}
+    examples = labelled_examples(given, checkpoint.window_m, progress, overlapping=False)
     splits = {each.split for each in examples}
     split = next((each for each in (TEST, VAL) if each in splits), None)
     if split:
@@ -83,17 +86,21 @@ def _of_model(arguments: Arguments, progress: Progress) -> _Evaluation:
         if not examples:
             raise UserError("No building has a pre-event image. Set DATES to all.")
     offered = [replace(each, has_pre=False) for each in examples] if hide_pre else examples
-    usable = suitability.with_needed_pre(offered, checkpoint.network.architecture, progress)
-    suitability.require_rule(usable, checkpoint.crop_rule)
+    rule, architecture = checkpoint.crop_rule, checkpoint.network.architecture
+    usable = suitability.with_needed_pre(offered, architecture, progress)
+    suitability.require_rule(usable, rule)
     _require_attribute(usable, arguments["BREAKDOWN"])
+    folders = ("/".join(Path(each).resolve().parts[-2:]) for each in arguments["DATA"] or ())
     facts = {
         "Model": Path(arguments["MODEL"]).name,
-        "Data": ", ".join("/".join(Path(each).resolve().parts[-2:]) for each in arguments["DATA"]),
+        "Data": ", ".join(folders) or rasters(arguments)[0].title,
         "Split": split or "all",
         "Dates": arguments["DATES"],
     }
-    subject = model_on_data(checkpoint, usable, device, progress, hide_pre=hide_pre)
-    return _Evaluation(subject, len(examples), facts, checkpoint.crop_rule, [])
+    predictor = Predictor(checkpoint, device, progress)
+    with closing(cut_examples(usable, rule, architecture.needs_pre, progress, "Grading")) as cut:
+        subject = measured(checkpoint, predictor, usable, cut, hide_pre=hide_pre)
+    return _Evaluation(subject, len(examples), facts, [])
 
 
 def _of_layer(arguments: Arguments, progress: Progress) -> _Evaluation:
@@ -111,33 +118,13 @@ def _of_layer(arguments: Arguments, progress: Progress) -> _Evaluation:
     if arguments["OUTPUT"]:
         facts["Positive"] = f"{arguments['DAMAGED_FROM']} or worse"
     rule = RECIPES["compact"].crop_rule if arguments["POST"] else None
-    return _Evaluation(layer_on_labels(layer, examples), len(examples), facts, rule, reference)
-
-
-def _attributes(example: Example) -> dict[str, object]:
-    own = {name.casefold(): value for name, value in example.attributes.items()}
-    return {"event": example.event, "has_pre": example.has_pre, **own}
+    return _Evaluation(layer_on_labels(layer, examples, rule), len(examples), facts, reference)
 
 
 def _require_attribute(examples: Sequence[Example], attribute: str | None) -> None:
-    known = {name for each in examples for name in _attributes(each)} if attribute else set()
+    known = {name for each in examples for name in each.all_attributes} if attribute else set()
     if attribute and attribute.casefold() not in known:
         raise UserError(
             f"The buildings have no attribute '{attribute}'. Give BREAKDOWN as a field of the "
             f"damage layer, or as one of: {', '.join(sorted(known))}."
         )
-
-
-def _figures(evaluation: _Evaluation, attribute: str | None) -> Figures:
-    graded, examples = evaluation.subject.graded, evaluation.subject.examples
-    attributes = [_attributes(each) for each in examples]
-    tables = {}
-    for name in filter(None, ("event", "has_pre", attribute)):
-        groups = breakdown(graded, [each.get(name.casefold()) for each in attributes])
-        if len(groups) > 1 or name == attribute:
-            tables[name] = groups
-    return {
-        **figures(graded),
-        "not_graded": evaluation.labelled - len(examples),
-        "breakdown": tables,
-    }

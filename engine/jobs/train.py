@@ -10,22 +10,25 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
-from ...models.checkpoint import is_backbone
+from ...models.checkpoint import Checkpoint, has_known_backbone
 from ...models.presets import AUGMENTATIONS, RECIPES
 from ...models.settings import Recipe
 from ...spec.errors import UserError
-from ...spec.grades import class_label, parse_classes
+from ...spec.grades import ANOMALY_CLASSES, GROUPINGS, class_label, parse_classes
 from ...spec.jobs import AS_PRESET
 from ..data import suitability
 from ..data.examples import Example
 from ..data.splits import TEST, TRAIN, VAL, with_validation
 from ..data.store import stored_crops
 from ..devices import pick_device
-from ..evaluation.figures import Graded, figures, headline, labels_of
+from ..evaluation.figures import labels_of
+from ..evaluation.subjects import measured
 from ..inference import Predictor
 from ..outputs import staged_files
 from ..progress import Progress
+from ..training.calibration import calibrated_detector
 from ..training.cards import describe_data
 from ..training.loop import Lesson
 from ..training.recipes import follow_recipe
@@ -37,9 +40,11 @@ FEWEST_LABELS = 40
 def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
     destination = Path(arguments["OUTPUT"])
     with staged_files(destination, arguments["REPORT"]) as (checkpoint_path, report_path):
-        classes, seed = parse_classes(arguments["CLASSES"]), arguments["SEED"]
         recipe, device = _chosen_recipe(arguments), pick_device(arguments["DEVICE"])
-        examples = labelled_examples(arguments, progress)
+        is_detector, seed = recipe.architecture.is_detector, arguments["SEED"]
+        classes = ANOMALY_CLASSES if is_detector else parse_classes(arguments["CLASSES"])
+        window_m = recipe.crop_rule.min_m if is_detector else None
+        examples = labelled_examples(arguments, window_m, progress)
         examples = suitability.with_needed_pre(examples, recipe.architecture, progress)
         learnable = [each for each in examples if each.split != TEST]
         suitability.require_labels(learnable, classes, FEWEST_LABELS)
@@ -72,34 +77,28 @@ def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
             checkpoint, outcome = follow_recipe(
                 recipe, lesson, classes, device, seed, progress.part(0.05, 0.98), resume_folder
             )
+            if is_detector:
+                checkpoint = _calibrated(checkpoint, lesson, device, progress)
             predictor = Predictor(checkpoint, device, progress)
-            graded = {
-                split: Graded.of(
-                    [store.examples[row] for row in rows[split]],
-                    predictor.probabilities(store.stream(rows[split])),
-                    classes,
-                )
+            subjects = {
+                split: measured(checkpoint, predictor, store.examples, store.batches(rows[split]))
                 for split in (VAL, TEST)
                 if len(rows[split])
             }
         card = {
             "preset": arguments["PRESET"],
             "seed": seed,
-            "data": [describe_data(learned, arguments["CREDIT"])],
-            "figures": {split: headline(each) for split, each in graded.items()},
+            "data": [describe_data(learned, arguments["CREDIT"], is_detector)],
+            "figures": {split: each.headline() for split, each in subjects.items()},
             "epochs": [asdict(epoch) for epoch in outcome.history],
         }
         replace(checkpoint, card=card).save(checkpoint_path)
         if report_path:
             from ..evaluation.report import write_report
 
-            write_report(
-                report_path,
-                f"Training of {destination.name}",
-                {"Preset": arguments["PRESET"], "Figures are for": "the validation split"},
-                figures(graded[VAL]),
-                epochs=outcome.history,
-            )
+            facts = {"Preset": arguments["PRESET"], "Figures are for": "the validation split"}
+            title, subject = f"Training of {destination.name}", subjects[VAL]
+            write_report(report_path, title, facts, subject, subject.figures(), outcome.history)
     shutil.rmtree(resume_folder)
     return {
         "OUTPUT": arguments["OUTPUT"],
@@ -107,6 +106,20 @@ def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
         "epochs": len(outcome.history),
         **{f"val_{name}": value for name, value in card["figures"][VAL].items()},
     }
+
+
+def _calibrated(
+    checkpoint: Checkpoint, lesson: Lesson, device: torch.device, progress: Progress
+) -> Checkpoint:
+    rows = lesson.val
+    if len(set(lesson.labels[rows])) < 2:
+        progress.warn(
+            "The validation split lacks normal or damaged ground, so the threshold is set on the "
+            "training data too. Mark both kinds in more places."
+        )
+        rows = np.concatenate([rows, lesson.train])
+    fields = Predictor(checkpoint, device, progress).embeddings(lesson.store.stream(rows))
+    return calibrated_detector(checkpoint, fields, torch.from_numpy(lesson.labels[rows]))
 
 
 def _chosen_recipe(arguments: Arguments) -> Recipe:
@@ -117,8 +130,13 @@ def _chosen_recipe(arguments: Arguments) -> Recipe:
         return {name: value for name, value in values.items() if value not in (None, AS_PRESET)}
 
     recipe = RECIPES[arguments["PRESET"]]
+    if recipe.architecture.is_detector:
+        if given("HEAD") or arguments["CLASSES"] != GROUPINGS[0]:
+            raise UserError("An anomaly model has no HEAD or CLASSES to choose. Leave them be.")
+        width_m = arguments["CROP_SIZE"] or recipe.crop_rule.min_m
+        recipe = replace(recipe, crop_rule=replace(recipe.crop_rule, min_m=width_m))
     architecture = replace(recipe.architecture, **given("BACKBONE", "HEAD"))
-    if not is_backbone(architecture.backbone):
+    if not has_known_backbone(architecture):
         raise UserError(
             f"timm has no pretrained backbone '{architecture.backbone}'. Give a name such as "
             "resnet50.a1_in1k, or leave BACKBONE empty."
@@ -148,8 +166,11 @@ def _fitted_to(
     if suitability.are_plain_pictures(examples):
         changes["outline"] = False
         rule = suitability.rule_of_pictures(rule, width_m, progress)
+    elif recipe.architecture.is_detector:
+        changes["score"] = "peak"
     teachers = tuple((replace(each, **changes), schedule) for each, schedule in recipe.teachers)
-    return Recipe(rule, replace(recipe.architecture, **changes), recipe.schedule, teachers)
+    architecture = replace(recipe.architecture, **changes)
+    return replace(recipe, crop_rule=rule, architecture=architecture, teachers=teachers)
 
 
 def _resume_folder(destination: Path, settings: object, examples: Sequence[Example]) -> Path:

@@ -46,7 +46,7 @@ def _uniform(like: Tensor, low: float, high: float, channels: int = 1) -> Tensor
 
 def _turns(count: int, settings: Augmentation, device: torch.device) -> Tensor:
     quarter, fraction, zoom, mirror, resampled = torch.rand(5, count, device=device)
-    quarter, mirror = quarter * settings.turn, mirror * settings.turn
+    quarter, mirror = quarter * settings.turn, mirror * settings.mirror
     # Half keep their pixels as they are: resampling blurs, and crops at inference are sharp.
     resampled = resampled.round()
     angle = ((4 * quarter).floor() + fraction * resampled * settings.rotate) * math.pi / 2

@@ -1,10 +1,19 @@
-"""Makes a network's probabilities match how often it is right."""
+"""Makes a network's probabilities match how often it is right, and sets a detector's limits."""
 
 from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 from torch.nn import functional
+
+from ...models.checkpoint import Checkpoint
+from ...models.detector import Detector, Thresholds, heat
+
+# Heat has a long tail, so the paper's colours end at this share of the highest.
+_DISPLAYED_SHARE = 0.25
 
 
 def fit_temperature(log_probabilities: Tensor, labels: Tensor) -> tuple[float, float]:
@@ -15,3 +24,36 @@ def fit_temperature(log_probabilities: Tensor, labels: Tensor) -> tuple[float, f
         [functional.cross_entropy(log_probabilities / each, labels) for each in temperatures]
     )
     return float(temperatures[losses.argmin()]), float(losses.min())
+
+
+def calibrated_detector(
+    checkpoint: Checkpoint, fields: Iterable[Tensor], labels: Tensor
+) -> Checkpoint:
+    """Sets the network's thresholds, from the fields of pictures of both classes."""
+    detector = checkpoint.network
+    assert isinstance(detector, Detector)
+    summaries = []
+    for batch in fields:
+        lowest, peaks = heat(batch).flatten(1).aminmax(dim=1)
+        summaries.append(torch.stack([detector.scores(batch), peaks, lowest]))
+    scores, peaks, lowest = torch.cat(summaries, dim=1).clamp(min=1e-9)
+    hot = best_threshold(peaks, labels)
+    detector.thresholds = Thresholds(
+        best_threshold(scores, labels),
+        hot,
+        float(lowest.min()),
+        # Ground that is no hotspot must never get the strongest colour.
+        max(float(peaks.max()) * _DISPLAYED_SHARE, hot),
+    )
+    log_odds = (scores / detector.thresholds.score).log()
+    temperature, _ = fit_temperature(functional.pad(log_odds[:, None], (1, 0)), labels)
+    return replace(checkpoint, temperature=temperature)
+
+
+def best_threshold(scores: Tensor, labels: Tensor) -> float:
+    """The one with the highest F1, midway between the scores on either side of it."""
+    falling, order = scores.sort(descending=True)
+    found = labels[order].cumsum(dim=0)
+    f1 = 2 * found / (labels.sum() + torch.arange(1, len(labels) + 1))
+    last = int((f1[:-1] * (falling[:-1] > falling[1:])).argmax())
+    return float((falling[last] * falling[last + 1]).sqrt())

@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,7 @@ from torch.nn import functional
 
 from ...models.checkpoint import Checkpoint
 from ...models.crops import Crops
-from ...models.network import DamageNetwork
+from ...models.network import Network
 from ...models.settings import Schedule
 from ...spec.errors import UserError
 from ..data.store import CropStore
@@ -31,7 +31,9 @@ from .calibration import fit_temperature
 from .objective import Objective
 from .state import Epoch, TrainingState
 
+NO_ROWS: Indices = np.empty(0, np.intp)
 _WARM_UP = 0.08
+_SPARES_PER_EXAMPLE = 0.5
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,10 @@ class Lesson:
     store: CropStore
     labels: Indices
     train: Indices
-    val: Indices
+    val: Indices = field(default_factory=NO_ROWS.copy)
     targets: Tensor | None = None  # every row's class probabilities, where the class is not all
+    # The last so many of `train` only help: each epoch draws a few, so as not to drown the others.
+    spare: int = 0
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ class Outcome:
 class Trainer:
     def __init__(
         self,
-        network: DamageNetwork,
+        network: Network,
         lesson: Lesson,
         schedule: Schedule,
         device: torch.device,
@@ -94,10 +98,11 @@ class Trainer:
             state.record(self._epoch(len(state.history), optimiser, advance))
             state.save(always=self._is_finished(state))
             last = state.history[-1]
-            progress.log(
-                f"Epoch {len(state.history)} of {schedule.epochs}: loss {last.train_loss:.3f}, "
-                f"validation loss {last.val_loss:.3f} and accuracy {last.val_accuracy:.1%}"
-            )
+            if len(self._lesson.val):
+                progress.log(
+                    f"Epoch {len(state.history)} of {schedule.epochs}: loss {last.train_loss:.3f}, "
+                    f"validation loss {last.val_loss:.3f} and accuracy {last.val_accuracy:.1%}"
+                )
         if schedule.patience:
             self._network.load_state_dict(state.best_weights)
         optimiser.zero_grad()
@@ -112,8 +117,9 @@ class Trainer:
 
     def _optimiser(self) -> torch.optim.Optimizer:
         schedule, groups = self._schedule, defaultdict(list)
-        for name, weights in self._network.named_parameters():
-            share = schedule.backbone_rate if ".backbone." in name else 1.0
+        pretrained = {each for part in self._network.backbones for each in part.parameters()}
+        for weights in self._network.parameters():
+            share = schedule.backbone_rate if weights in pretrained else 1.0
             weights.requires_grad_(share > 0)
             if share:
                 groups[share, schedule.weight_decay if weights.ndim > 1 else 0.0].append(weights)
@@ -128,7 +134,11 @@ class Trainer:
     def _plan(self, epoch: int) -> list[Indices]:
         """An epoch's batches. They depend on the seed and the epoch alone, so a run can resume."""
         random = np.random.default_rng([self._seed, epoch])
-        order = balance.draw_epoch(self._labels, self._schedule.imbalance, random)
+        own = len(self._labels) - self._lesson.spare
+        order = balance.draw_epoch(self._labels[:own], self._schedule.imbalance, random)
+        if self._lesson.spare:
+            spares = own + random.permutation(self._lesson.spare)[: int(own * _SPARES_PER_EXAMPLE)]
+            order = random.permutation(np.concatenate([order, spares]))
         size = min(self._schedule.batch_size, len(order))
         # One shape for all batches: a GPU plans afresh for each new one.
         return list(np.resize(order, (math.ceil(len(order) / size), size)))
@@ -147,8 +157,8 @@ class Trainer:
     ) -> Epoch:
         torch.manual_seed(self._seed * 10_007 + epoch)
         self._network.train()
-        for encoder in self._network.encoders:
-            encoder.get_submodule("backbone").train(self._schedule.backbone_rate > 0)
+        for backbone in self._network.backbones:
+            backbone.train(self._schedule.backbone_rate > 0 and not self._schedule.fixed_statistics)
         plan, total = self._plan(epoch), torch.zeros((), device=self._device)
         began, working = time.perf_counter(), 0.0
         with closing(ordered_map(self._load, plan, workers=2)) as batches:
@@ -164,6 +174,8 @@ class Trainer:
         busy = working / (time.perf_counter() - began)
         if not total.isfinite():
             raise UserError("Training diverged. Try again with a lower learning rate.")
+        if not len(self._lesson.val):
+            return Epoch(float(total) / len(plan), math.nan, math.nan, 1.0, busy)
         outputs = torch.cat(list(self._validate(advance)))
         labels = torch.from_numpy(self._lesson.labels[self._lesson.val])
         temperature, val_loss = fit_temperature(outputs, labels)

@@ -10,7 +10,11 @@ from torch import Tensor
 
 from ...models.checkpoint import Checkpoint
 from ...models.crops import Crops
-from ...models.network import DamageNetwork
+from ...models.detector import Detector, is_marked, marked_shares
+from ...models.network import DamageNetwork, Network
+
+# Damage covers little even of a damaged window.
+_DAMAGED_CELL_WEIGHT = 4.0
 
 
 @dataclass(frozen=True)
@@ -25,10 +29,11 @@ class Objective:
     teachers: Sequence[Checkpoint] = ()
     teacher_share: float = 0.0
 
-    def loss(
-        self, network: DamageNetwork, crops: Crops, targets: Tensor, weights: Tensor
-    ) -> Tensor:
+    def loss(self, network: Network, crops: Crops, targets: Tensor, weights: Tensor) -> Tensor:
         """`weights` has two columns: for the post crop alone, and for the pair."""
+        if isinstance(network, Detector):
+            losses = one_class_losses(network.field(crops.post), crops.outline, targets[:, 1])
+            return (losses * weights[:, 0]).sum() / weights[:, 0].sum()
         alone, paired = weights[:, 0], weights[:, 1] * crops.has_pre
         intact = torch.zeros_like(targets)
         intact[:, 0] = 1
@@ -49,8 +54,9 @@ class Objective:
             wanted = wanted.lerp(opinion, self.teacher_share)
         return -((wanted * outputs).sum(dim=-1) * shares).sum() / shares.sum().clamp(min=1e-6)
 
-    def _views(self, network: DamageNetwork, crops: Crops) -> Tensor:
+    def _views(self, network: Network, crops: Crops) -> Tensor:
         """Log-probabilities, as (view, building, class)."""
+        assert isinstance(network, DamageNetwork)
         post, pre = network.encode(crops, self.with_pre)
         absent = torch.zeros_like(crops.has_pre)
         views = [(post, pre, crops.has_pre if self.with_pre else absent)]
@@ -58,3 +64,20 @@ class Objective:
             views += [(post, pre, absent), (pre, pre, absent)]
         embeddings = network.fuse(*map(torch.cat, zip(*views)))
         return network.classify(embeddings).view(len(views), len(crops), -1)
+
+
+def one_class_losses(fields: Tensor, outlines: Tensor, anomalous: Tensor) -> Tensor:
+    """FCDD's loss of each picture: it draws a normal one's field to zero, and pushes others away.
+
+    Where the ground is marked, each marked cell counts as a small picture of its own.
+    """
+
+    def pushed(distance: Tensor) -> Tensor:
+        return -(-(-distance - 1e-6).expm1()).log()
+
+    means = fields.mean((1, 2))
+    whole = (1 - anomalous) * means + anomalous * pushed(means)
+    normal, damaged = marked_shares(outlines)
+    cells = normal * fields + _DAMAGED_CELL_WEIGHT * damaged * pushed(fields)
+    by_cell = cells.sum((1, 2)) / (normal + damaged).sum((1, 2)).clamp(min=1)
+    return torch.where(is_marked(outlines), by_cell, whole)

@@ -30,7 +30,10 @@ def test_every_kind_of_parameter_reaches_the_engine_as_plain_json(town, tmp_path
     job = Job("sample", "Sample", "Help", parameters)
     unchanged = {
         "RASTER": str(town.post),
+        "LAYER": str(town.pre),
+        "FOLDER": str(tmp_path),
         "MODEL": "satellite",
+        "OUTPUT_RASTER": str(tmp_path / "a.tif"),
         "OUTPUT_FILE": str(tmp_path / "a.json"),
         "OUTPUT_FOLDER": str(tmp_path / "a"),
     }

@@ -86,9 +86,9 @@ def rewrite(tmp_path):
 @pytest.fixture(scope="session")
 def pictures(tmp_path_factory):
     """Draws class folders in which each grade is noise of a colour of its own."""
-    colours = np.array([(60, 180, 60), (200, 200, 60), (200, 60, 60), (60, 60, 200)])
+    usual = [(60, 180, 60), (200, 200, 60), (200, 60, 60), (60, 60, 200)]
 
-    def draw(counts, seed=0, shuffled=False, name="event"):
+    def draw(counts, seed=0, shuffled=False, name="event", colours=usual):
         folder, random = tmp_path_factory.mktemp("pictures") / name, np.random.default_rng(seed)
         for grade, count in enumerate(counts):
             (folder / str(grade)).mkdir(parents=True)

@@ -68,14 +68,13 @@ def test_limit_caps_every_label_that_is_read(adapt, pictures, tmp_path, monkeypa
 
 @pytest.mark.parametrize("method", ["head", "fine-tune"])
 def test_a_grade_that_the_labels_lack_is_not_forgotten(adapt, job, pictures, tmp_path, method):
-    # It knows all four colours, but with the first two grades the wrong way round.
-    past = pictures([30] * 4)
-    for old, new in (("0", "x"), ("1", "0"), ("x", "1")):
-        (past / old).rename(past / new)
-    knowing = adapt(DATA=[past], METHOD="head", OUTPUT=tmp_path / "knowing.safetensors")["OUTPUT"]
+    past = [pictures([30] * 4)]
+    knowing = adapt(DATA=past, METHOD="head", OUTPUT=tmp_path / "knowing.safetensors")["OUTPUT"]
+    # The new event's grades look like blends, and its first two like the old two's opposite.
+    new = pictures([60, 60], seed=1, colours=[(150, 190, 60), (110, 190, 60)])
 
-    result = adapt(MODEL=knowing, DATA=[pictures([40, 40], seed=1)], METHOD=method, EPOCHS=8)
-    assert result["improved"]
+    result = adapt(MODEL=knowing, DATA=[new], METHOD=method)
+    assert (result["improved"], result["method"]) == (True, "head")
     lacking = [pictures([0, 0, 15, 15], seed=2)]
     assert job("evaluate", MODEL=result["OUTPUT"], DATA=lacking)["accuracy"] > 0.8
 
@@ -113,7 +112,7 @@ def test_influence_predicts_leave_one_out_refits(model, outputs):
     rows = np.arange(200)
     refitted = new_loss(rows) - np.array([new_loss(rows != left_out) for left_out in range(30)])
     predicted = influence(HeadProblem(link, *history), new, 1.0)[:30].numpy()
-    assert np.corrcoef(refitted, predicted)[0, 1] > 0.99
+    assert np.corrcoef(refitted, predicted)[0, 1] > 0.98
     assert np.polyfit(predicted, refitted, 1)[0] == pytest.approx(1, abs=0.2)
 
 

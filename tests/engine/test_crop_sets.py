@@ -72,7 +72,7 @@ def test_a_manifest_saved_by_a_spreadsheet_reads_the_same(cut):
 def test_bad_labels_and_used_folders_are_refused(cut, tmp_path):
     with pytest.raises(UserError, match=r"no field 'grade'.*address, drawn"):
         cut(LABEL_FIELD="grade")
-    with pytest.raises(UserError, match="field 'address' .* is not a damage grade"):
+    with pytest.raises(UserError, match=r"field 'address' .* is not a damage grade"):
         cut(LABEL_FIELD="address")
     (tmp_path / "set").mkdir()
     (tmp_path / "set" / "thesis.txt").touch()

@@ -21,6 +21,7 @@ def layer(outlines, write_layer):
     return write_layer(
         "<b>layer.gpkg",
         outlines[:6],
+        layer="graded",
         damage=[0, 3, 2, 1, 3, np.nan],
         truth=["none", "destroyed", "minor", "major", "", "major"],
         ward=["<script>", "<script>", "east", "east", "east", "east"],

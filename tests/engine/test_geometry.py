@@ -19,7 +19,9 @@ randoms = st.integers(0, 2**32).map(np.random.default_rng)
 
 def blob(random, size=1.0):
     """Often concave, with holes or in several parts."""
-    discs = shapely.buffer(shapely.points(random.random((5, 2))), random.uniform(0.1, 0.3, 5), 3)
+    discs = shapely.buffer(
+        shapely.points(random.random((5, 2))), random.uniform(0.1, 0.3, 5), quad_segs=3
+    )
     return shapely.transform(shapely.union_all(discs[1:]) ^ discs[0], lambda xy: xy * size)
 
 

@@ -91,7 +91,7 @@ def test_noise_stops_early_and_a_frozen_backbone_stays(train, pictures):
 
 def test_a_model_learns_from_its_teacher_alone(train, job, pictures, monkeypatch):
     recipe = RECIPES["compact"]
-    schedule = replace(recipe.schedule, epochs=3, batch_size=16, teacher_share=1)
+    schedule = replace(recipe.schedule, epochs=5, batch_size=16, teacher_share=1)
     teachers = ((recipe.architecture, schedule),)
     monkeypatch.setitem(RECIPES, "compact", replace(recipe, schedule=schedule, teachers=teachers))
     model = train(DATA=[pictures([40, 0, 0, 40])], CLASSES="0,1-3")

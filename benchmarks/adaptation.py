@@ -1,0 +1,79 @@
+"""Adapts the bundled models to the Yushu earthquake, as Lin et al. and Yang et al. do."""
+
+from __future__ import annotations
+
+import statistics
+import tempfile
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from .common import evaluated, link, parser, print_table, run_job
+
+_AERIAL = "earthquake-aerial"
+
+Run = tuple[str, int, str, list[dict[str, object]]]  # name, labels, job, and each repeat's options
+
+
+def targets(given: Namespace, _: Path) -> Iterator[Run]:
+    common = {"model": _AERIAL, "data": given.data / "yushu", "history": given.data / "ludian"}
+    for labels, seeds in ((100, 5), (1000, 3)):
+        yield (
+            "auto",
+            labels,
+            "adapt",
+            [{**common, "limit": labels, "seed": n} for n in range(seeds)],
+        )
+
+
+def schemes(given: Namespace, scratch: Path) -> Iterator[Run]:
+    """Lin's learning curve. Every scheme gets the same labels."""
+    pool = sorted(path for n in ("train", "val") for path in (given.data / "yushu" / n).glob("*/*"))
+    order = np.random.default_rng(0).permutation(len(pool))
+    for labels in (200, 500, 1000, 2000):
+        data = scratch / f"yushu-{labels}"
+        for index in order[:labels]:
+            link(pool[index], data.joinpath(*pool[index].parts[-2:]))
+        anew = {"data": data, "head": "ordinal", "batch_size": 32, "crop_size": 17.6}
+        yield "trained anew", labels, "train", [anew]
+        for method in ("head", "fine-tune", "data-transfer"):
+            history = {"history": given.data / "ludian"} if method == "data-transfer" else {}
+            options = {"model": _AERIAL, "data": data, "method": method, **history}
+            yield method, labels, "adapt", [options]
+
+
+def satellite(given: Namespace, _: Path) -> Iterator[Run]:
+    """Yang's move from satellite to aerial imagery."""
+    common = {"model": "satellite", "data": given.data / "yushu", "crop_size": 17.6}
+    for labels in (50, 100, 200, 300):
+        yield "auto", labels, "adapt", [{**common, "limit": labels, "seed": n} for n in range(2)]
+
+
+def main() -> None:
+    groups = {each.__name__: each for each in (targets, schemes, satellite)}
+    options = parser(__doc__)
+    options.add_argument("groups", nargs="+", choices=list(groups))
+    given = options.parse_args()
+    test, scores = given.data / "yushu" / "test", ("accuracy", "kappa", "mse")
+    for group in given.groups:
+        direct = evaluated("satellite" if group == "satellite" else _AERIAL, test, given.device)
+        rows = [["direct", "0", *map(direct.get, scores), "", ""]]
+        with tempfile.TemporaryDirectory() as scratch:
+            model = Path(scratch, "model.safetensors")
+            for name, labels, job, repeats in groups[group](given, Path(scratch)):
+                found, seconds = [], []
+                for values in repeats:
+                    seconds.append(
+                        run_job(job, output=model, device=given.device, **values).seconds
+                    )
+                    found.append(evaluated(model, test, given.device))
+                means = [statistics.mean(each[score] for each in found) for score in scores]
+                each_run = " ".join(f"{each['accuracy']:.3f}" for each in found)
+                rows.append([name, labels, *means, each_run, round(max(seconds))])
+        print_table([group, "labels", *scores, "each run's accuracy", "seconds"], rows)
+
+
+if __name__ == "__main__":
+    main()

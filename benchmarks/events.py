@@ -1,0 +1,47 @@
+"""Folders of chosen xBD events, and models that never saw an event."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Collection
+from pathlib import Path
+
+from .common import link, run_job
+
+MICHAEL, HARVEY = "hurricane-michael", "hurricane-harvey"
+LEFT_OUT = (MICHAEL, HARVEY, "palu-tsunami", "santa-rosa-wildfire")
+ALL_SPLITS = ("train", "val", "test")
+# A mixture is large, so these few passes are about as many steps as the other experiments take.
+_MIXTURE_EPOCHS = 2
+
+
+def linked_events(
+    xbd: Path,
+    events: Collection[str],
+    folder: Path,
+    splits: Collection[str] = ALL_SPLITS,
+    *,
+    merged: bool = False,
+) -> Path:
+    """An xBD folder of these events alone."""
+    for path in xbd.glob("*/*/*_disaster.*"):
+        if path.name.partition("_")[0] in events and path.parts[-3] in splits:
+            link(path, folder.joinpath(*path.parts[-2 if merged else -3 :]))
+    return folder
+
+
+def trained(model: Path, xbd: Path, events: Collection[str], **options: object) -> Path:
+    """Trains it on these events, unless it is there from an earlier run."""
+    if not model.exists():
+        model.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory() as folder:
+            data = linked_events(xbd, events, Path(folder), ("train", "val"))
+            run_job("train", data=data, output=model, **{"patience": 0, **options})
+    return model
+
+
+def without(event: str, xbd: Path, folder: Path, device: str) -> Path:
+    """The compact model, trained on all the other events."""
+    others = {path.name.partition("_")[0] for path in xbd.glob("*/labels/*.json")} - {event}
+    model = folder / f"without-{event}.safetensors"
+    return trained(model, xbd, others, epochs=_MIXTURE_EPOCHS, device=device)

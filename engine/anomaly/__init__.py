@@ -1,0 +1,1 @@
+"""Finds damage without footprints: heat over a raster, and scores of photos."""

@@ -1,0 +1,79 @@
+"""Maps how unusual the ground of a raster looks, and ranks the hotspots."""
+
+from __future__ import annotations
+
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pyproj import CRS
+
+from ...models.checkpoint import load_detector
+from ...spec.errors import UserError
+from ...spec.style import heat_style, hotspot_style
+from ..anomaly.hazard import open_hazard, ranking
+from ..anomaly.heat_output import heat_raster
+from ..anomaly.hotspots import Hotspots
+from ..anomaly.sweep import Sweep
+from ..devices import pick_device
+from ..imagery import RasterSource
+from ..inference import Predictor
+from ..layer_output import NewFeatures, layer_output
+from ..outputs import staged_files
+from ..progress import Progress
+from .inputs import Arguments, hazard_arguments, provenance_of
+
+
+def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
+    destination = Path(arguments["OUTPUT"])
+    if destination.suffix.lower() not in (".tif", ".tiff"):
+        raise UserError(f"The heatmap is a GeoTIFF. End the name '{destination}' in .tif.")
+    layer_path = arguments["HOTSPOTS"] or destination.with_name(f"{destination.stem}_hotspots.gpkg")
+    source = RasterSource(arguments["IMAGE"], arguments.get("IMAGE_CRS"))
+    with (
+        staged_files(destination) as (raster_path,),
+        layer_output(Path(layer_path)) as layer,
+        open_hazard(*hazard_arguments(arguments), progress) as hazard,
+        source.open() as imagery,
+    ):
+        checkpoint = load_detector(arguments["MODEL"])
+        thresholds = checkpoint.network.thresholds
+        if checkpoint.network.architecture.score == "mean":
+            progress.warn(
+                "This model learned from whole pictures, so its heat marks damage only roughly. "
+                f"It takes each to be {checkpoint.window_m:g} m wide."
+            )
+        predictor = Predictor(checkpoint, pick_device(arguments["DEVICE"]), progress)
+        sweep, hotspots = Sweep(imagery, checkpoint.crop_rule, predictor), Hotspots(thresholds.heat)
+        facts = provenance_of(
+            arguments, {"Image": imagery.title, "Image date": imagery.date or "not recorded"}
+        )
+        style = heat_style(thresholds.display_low, thresholds.display_high)
+        seen_px = 0
+        with (
+            heat_raster(raster_path, sweep, imagery.crs, style, facts) as write,
+            closing(sweep.blocks(progress.part(0, 0.9))) as blocks,
+        ):
+            for block, heat in blocks:
+                write(block, heat)
+                hotspots.add(block, heat)
+                seen_px += int(np.isfinite(heat).sum())
+            if not seen_px:
+                raise UserError(f"The image '{imagery.title}' is all no-data. Choose another.")
+        shapes, pixels, sums, peaks = hotspots.merged(sweep.transform)
+        columns = ranking(sums * sweep.pixel_m2, shapes, CRS(imagery.crs), hazard, progress)
+        columns |= {"peak": peaks.tolist(), "area_m2": (pixels * sweep.pixel_m2).round().tolist()}
+        progress.check()
+        found = NewFeatures(shapes, "Polygon", imagery.crs, columns).sorted_by("rank")
+        layer.create(found, hotspot_style(), facts)
+    # GDAL would show an earlier file's overviews and statistics as this one's.
+    for suffix in (".ovr", ".aux.xml"):
+        destination.with_name(destination.name + suffix).unlink(missing_ok=True)
+    return {
+        "OUTPUT": arguments["OUTPUT"],
+        "HOTSPOTS": str(layer_path),
+        "searched_km2": seen_px * sweep.pixel_m2 / 1e6,
+        "hotspot_count": len(shapes),
+        "provenance": facts,
+    }

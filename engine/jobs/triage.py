@@ -1,0 +1,97 @@
+"""Ranks a folder of photos by how much damage they seem to show."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from ...models.checkpoint import load_detector
+from ...spec.errors import UserError
+from ...spec.style import photo_style
+from ..anomaly.hazard import open_hazard, ranking
+from ..anomaly.photo_scores import Scored, score_photos
+from ..devices import pick_device
+from ..layer_output import NewFeatures, layer_output
+from ..outputs import staged_files
+from ..pages import write_page
+from ..photos import OTHER_SUFFIXES, SUFFIXES, files_under
+from ..progress import Progress
+from ..windows import LON_LAT
+from .inputs import Arguments, hazard_arguments, provenance_of
+
+MOST_PHOTOS = 50_000
+_NAMED_IN_LOG = 20
+
+
+def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
+    folder = Path(arguments["PHOTOS"])
+    with (
+        staged_files(arguments["REPORT"]) as (sheet_path,),
+        layer_output(Path(arguments["OUTPUT"])) as layer,
+        open_hazard(*hazard_arguments(arguments), progress) as hazard,
+    ):
+        files, checkpoint = _photo_files(folder), load_detector(arguments["MODEL"])
+        device = pick_device(arguments["DEVICE"])
+        results = score_photos([folder / each for each in files], checkpoint, device, progress)
+        # A file's name need not be valid text.
+        names = [each.as_posix().encode(errors="replace").decode() for each in files]
+        scored = [(name, each) for name, each in zip(names, results) if isinstance(each, Scored)]
+        skipped = {name: each for name, each in zip(names, results) if isinstance(each, str)}
+        for name in list(skipped)[:_NAMED_IN_LOG]:
+            progress.warn(f"Skipped '{name}': {skipped[name]}.")
+        if not scored:
+            raise UserError(f"No photo in '{folder}' can be read. Save them as JPEG or PNG.")
+
+        scores = np.array([each.score for _, each in scored])
+        lon_lat = [each.lon_lat or (None, None) for _, each in scored]
+        points = np.array([each.lon_lat and shapely.Point(each.lon_lat) for _, each in scored])
+        columns = {
+            **ranking(scores, points, LON_LAT, hazard, progress),
+            "photo": [name for name, _ in scored],
+            "anomalous": (scores > checkpoint.network.thresholds.score).astype(int).tolist(),
+            "lon": [each[0] for each in lon_lat],
+            "lat": [each[1] for each in lon_lat],
+            "problem": [None] * len(scored),
+            "overlay": [each.overlay for _, each in scored],
+        }
+        ranked = NewFeatures(points, "Point", LON_LAT.to_wkt(), columns).sorted_by("rank")
+        facts = provenance_of(arguments, {"Photos": folder.resolve().name})
+        if sheet_path:
+            write_page(
+                sheet_path,
+                "photos.html",
+                title="Photo triage",
+                facts=facts,
+                photos=(dict(zip(ranked.columns, row)) for row in zip(*ranked.columns.values())),
+                skipped=skipped,
+                is_weighted=bool(hazard),
+            )
+        progress.check()
+        listed = ranked.with_rows(photo=list(skipped), problem=list(skipped.values()))
+        layer.create(listed, photo_style(), facts)
+    counts = {
+        "Photos scored": len(scored),
+        "With likely damage": sum(columns["anomalous"]),
+        "With a position": int(shapely.is_geometry(points).sum()),
+        "Skipped": len(skipped),
+    }
+    outputs = {name: arguments[name] for name in ("OUTPUT", "REPORT")}
+    return {**outputs, "counts": counts, "provenance": facts}
+
+
+def _photo_files(folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        raise UserError(f"There is no folder '{folder}'. Give the folder that holds the photos.")
+    suffixes = (*SUFFIXES, *OTHER_SUFFIXES)
+    files = [each for each in files_under(folder) if each.suffix.lower() in suffixes]
+    if not files:
+        raise UserError(f"'{folder}' holds no photos. Give a folder of JPEG, PNG or TIFF files.")
+    if len(files) > MOST_PHOTOS:
+        raise UserError(
+            f"'{folder}' holds {len(files):,} photos, and the limit is {MOST_PHOTOS:,}. "
+            "Run each of its subfolders on its own."
+        )
+    return files
