@@ -9,6 +9,8 @@ from pathlib import Path
 from qgis.core import QgsLayerMetadata, QgsProviderRegistry, QgsVectorLayer
 from qgis.PyQt.QtXml import QDomDocument
 
+from ..spec.fields import described
+
 
 @dataclass(frozen=True)
 class Appearance:
@@ -34,5 +36,5 @@ class Appearance:
     def _metadata(self) -> QgsLayerMetadata:
         metadata = QgsLayerMetadata()
         metadata.setTitle(self.title)
-        metadata.setAbstract("\n".join(f"{key}: {value}" for key, value in self.facts.items()))
+        metadata.setAbstract(described(self.facts))
         return metadata

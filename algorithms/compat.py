@@ -11,12 +11,21 @@ from qgis.PyQt.QtCore import QMetaType, QVariant
 _core: Any = core
 NULL = _core.NULL
 ProcessingError: type[Exception] = _core.QgsProcessingException
+TransformError: type[Exception] = _core.QgsCsException
 TEMPORARY_OUTPUT: str = _core.QgsProcessing.TEMPORARY_OUTPUT
 ADVANCED = _core.QgsProcessingParameterDefinition.Flag.FlagAdvanced
 OPTIONAL = _core.QgsProcessingParameterDefinition.Flag.FlagOptional
 ANY_GEOMETRY = _core.QgsProcessing.SourceType.TypeVectorAnyGeometry
+ANY_TABLE = _core.QgsProcessing.SourceType.TypeVector
 SKIP_VALIDITY_CHECKS = _core.QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks
 PREFERRED_WKT = _core.QgsCoordinateReferenceSystem.WktVariant.WKT_PREFERRED
+_filter = _core.QgsMapLayerProxyModel.Filter
+LAYER_FILTERS = {
+    "raster": _filter.RasterLayer,
+    "zones": _filter.PolygonLayer,
+    "buildings": _filter.PolygonLayer | _filter.PointLayer,
+    "hazard": _filter.RasterLayer | _filter.PolygonLayer,
+}
 
 FIELD_TYPES: dict[type, Any] = (
     {int: QMetaType.Type.Int, float: QMetaType.Type.Double, str: QMetaType.Type.QString}

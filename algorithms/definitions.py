@@ -25,7 +25,7 @@ from qgis.core import (
 
 from ..bridge.text import tr
 from ..spec.parameters import Kind, Parameter, as_number
-from .compat import ADVANCED, ANY_GEOMETRY, NULL, OPTIONAL
+from .compat import ADVANCED, ANY_GEOMETRY, ANY_TABLE, NULL, OPTIONAL
 
 FOLDER_SEPARATOR = ";"
 
@@ -80,7 +80,8 @@ def help_html(parameter: Parameter) -> str:
 
 
 def _features(parameter: Parameter) -> _Definition:
-    return QgsProcessingParameterFeatureSource(parameter.name, types=[ANY_GEOMETRY])
+    types = [ANY_TABLE if parameter.name == "LABELS" else ANY_GEOMETRY]
+    return QgsProcessingParameterFeatureSource(parameter.name, types=types)
 
 
 def _field(parameter: Parameter) -> _Definition:
@@ -127,6 +128,9 @@ _BUILDERS: dict[Kind, Callable[[Parameter], _Definition]] = {
     Kind.FIELD: _field,
     Kind.MODEL: _model,
     Kind.DATA: _folders,
+    Kind.FILE: lambda parameter: QgsProcessingParameterFile(
+        parameter.name, extension=parameter.extension
+    ),
     Kind.FOLDER: _folders,
     Kind.CHOICE: _choice,
     Kind.INTEGER: _number,

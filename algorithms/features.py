@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 from qgis.core import (
     Qgis,
@@ -16,13 +17,17 @@ from qgis.core import (
     QgsFields,
     QgsGeometry,
     QgsProcessingFeatureSource,
+    QgsVectorLayer,
     QgsWkbTypes,
 )
 
 from ..spec import wire
 from ..spec.errors import Cancelled
-from ..spec.fields import Field, kept_names
+from ..spec.fields import FIELD_TYPES as OUTPUT_TYPES
+from ..spec.fields import kept_names
 from .compat import FIELD_TYPES, NULL, PREFERRED_WKT, SKIP_VALIDITY_CHECKS
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -43,78 +48,107 @@ def read_features(source: QgsProcessingFeatureSource, feedback: QgsFeedback) -> 
     return Features(source.sourceName(), source.fields(), source.wkbType(), crs, items)
 
 
-def send_features(
-    features: Features, columns: Sequence[str], table: Path, feedback: QgsFeedback
-) -> None:
-    header = wire.TableHeader([wire.GEOMETRY, *columns], crs_wkt(features.crs), name=features.name)
+def read_file(path: Path, feedback: QgsFeedback) -> Features:
+    """The one layer that the engine wrote there."""
+    layer = QgsVectorLayer(str(path), path.stem, "ogr")
+    items = list(until_cancelled(layer.getFeatures(), feedback))
+    return Features(path.stem, layer.fields(), layer.wkbType(), layer.crs(), items)
+
+
+def send_features(features: Features, description: str, table: Path, feedback: QgsFeedback) -> None:
+    columns = [wire.GEOMETRY, *features.fields.names()]
+    header = wire.TableHeader(columns, crs_wkt(features.crs), "", features.name, description)
     rows = (
-        [_hexadecimal_wkb(feature.geometry()), *(_plain(feature[name]) for name in columns)]
+        [hexadecimal_wkb(feature.geometry()), *map(_plain, feature.attributes())]
         for feature in until_cancelled(features.items, feedback)
     )
     wire.write_table(table, header, rows)
 
 
-def joined(
-    features: Features, added: Sequence[Field], table: Path, feedback: QgsFeedback
+def answered(
+    features: Features | None, table: Path, replacing: bool, feedback: QgsFeedback
 ) -> Features:
-    """The features with the added fields, whose values are the table's rows in order."""
-    fields = QgsFields()
-    names = kept_names(features.fields.names(), [field.name for field in added])
-    for field, name in zip(features.fields.toList(), names):
-        kept = QgsField(field)
-        kept.setName(name)
-        fields.append(kept)
-    for each in added:
-        fields.append(QgsField(each.name, FIELD_TYPES[each.type]))
+    """The features with the fields of the engine's table, or those that it made itself.
 
-    items = []
+    Their own fields of the same names are renamed, or dropped when `replacing`.
+    """
     with wire.open_table(table) as (header, rows):
-        order = [header.columns.index(field.name) for field in added]
-        for feature in until_cancelled(features.items, feedback):
-            row = next(rows)
+        added = [name for name in header.columns if name != wire.GEOMETRY]
+        features = features or _empty(header)
+        kept = [
+            n
+            for n, name in enumerate(features.fields.names())
+            if not (replacing and name.casefold() in added)
+        ]
+        fields = QgsFields()
+        for place, name in zip(
+            kept, kept_names([features.fields.at(n).name() for n in kept], added)
+        ):
+            field = QgsField(features.fields.at(place))
+            field.setName(name)
+            fields.append(field)
+        for name in added:
+            fields.append(QgsField(name, FIELD_TYPES[OUTPUT_TYPES[name]]))
+
+        items, originals = [], iter(features.items)
+        for row in until_cancelled(rows, feedback):
             item = QgsFeature(fields)
-            item.setGeometry(feature.geometry())
-            item.setAttributes(feature.attributes() + [row[column] for column in order])
+            if header.geometry_type:
+                item.setGeometry(_geometry(row[0]))
+                item.setAttributes(row[1:])
+            else:
+                original = next(originals)
+                own = original.attributes()
+                item.setGeometry(original.geometry())
+                item.setAttributes([own[place] for place in kept] + row)
             items.append(item)
-    return Features(features.name, fields, features.geometry_type, features.crs, items)
+    return replace(features, fields=fields, items=items)
 
 
-def created(added: Sequence[Field], table: Path, feedback: QgsFeedback) -> Features:
-    """The features that the engine made."""
-    with wire.open_table(table) as (header, rows):
-        items, column = [], header.columns.index(wire.GEOMETRY)
-        for row in rows:
-            geometry = QgsGeometry()
-            if row[column]:
-                geometry.fromWkb(bytes.fromhex(row[column]))
-            items.append(QgsFeature())
-            items[-1].setGeometry(geometry)
+def without_field(features: Features, name: str) -> Features:
+    place, fields = features.fields.indexOf(name), QgsFields(features.fields)
+    fields.remove(place)
+    for item in features.items:
+        item.deleteAttribute(place)
+    return replace(features, fields=fields)
+
+
+def _empty(header: wire.TableHeader) -> Features:
     kind, crs = (
         QgsWkbTypes.parseType(header.geometry_type),
         QgsCoordinateReferenceSystem(header.crs),
     )
-    return joined(Features(header.name, QgsFields(), kind, crs, items), added, table, feedback)
+    return Features(header.name, QgsFields(), kind, crs, [])
+
+
+def _geometry(wkb: str | None) -> QgsGeometry:
+    geometry = QgsGeometry()
+    if wkb:
+        geometry.fromWkb(bytes.fromhex(wkb))
+    return geometry
 
 
 def crs_wkt(crs: QgsCoordinateReferenceSystem) -> str:
     return crs.toWkt(PREFERRED_WKT)
 
 
-def until_cancelled(features: Iterable[QgsFeature], feedback: QgsFeedback) -> Iterator[QgsFeature]:
-    for feature in features:
+def until_cancelled(items: Iterable[Item], feedback: QgsFeedback) -> Iterator[Item]:
+    for item in items:
         if feedback.isCanceled():
             raise Cancelled
-        yield feature
+        yield item
 
 
-def _hexadecimal_wkb(geometry: QgsGeometry) -> str | None:
+def hexadecimal_wkb(geometry: QgsGeometry) -> str | None:
     if geometry.isNull():
         return None
     geometry.convertToStraightSegment()
+    if QgsWkbTypes.hasM(geometry.wkbType()):
+        geometry.get().dropMValue()
     return geometry.asWkb().data().hex()
 
 
 def _plain(value: object) -> object:
-    if value is None or value == NULL:
-        return None
-    return value if isinstance(value, (int, float, str)) else str(value)
+    if isinstance(value, (int, float, str)):
+        return value
+    return None if value is None or value == NULL else str(value)

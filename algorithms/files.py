@@ -15,7 +15,7 @@ from qgis.core import QgsFeedback, QgsProcessingContext, QgsVectorFileWriter, Qg
 
 from ..bridge.text import tr
 from ..spec.errors import UserError
-from ..spec.fields import kept_names, layer_name, spreadsheet_text
+from ..spec.fields import described, kept_names, layer_name, spreadsheet_text
 from .appearance import Appearance
 from .features import Features, until_cancelled
 from .places import DATABASE_SUFFIXES, Place, layer_names
@@ -51,7 +51,7 @@ class FileDestination:
         """The result's name for Processing, and its layer."""
         with self._staging() as folder:
             staged = folder / self._path.name
-            self._write_new(staged, features, context, feedback)
+            self._write_new(staged, features, described(appearance.facts), context, feedback)
             if self._holds_layers():
                 self._copy_layer(staged)
                 appearance.store_in_database(self._path, self._table)
@@ -80,7 +80,12 @@ class FileDestination:
         return self._is_database and self._path.is_file() and self._path.stat().st_size > 0
 
     def _write_new(
-        self, path: Path, features: Features, context: QgsProcessingContext, feedback: QgsFeedback
+        self,
+        path: Path,
+        features: Features,
+        description: str,
+        context: QgsProcessingContext,
+        feedback: QgsFeedback,
     ) -> None:
         options = QgsVectorFileWriter.SaveVectorOptions()
         options.driverName, options.layerName = self._driver, self._table
@@ -89,7 +94,11 @@ class FileDestination:
         options.layerOptions = QgsVectorFileWriter.defaultLayerOptions(self._driver)
         if self._is_database:
             (geometry,) = kept_names(["geom"], features.fields.names())
-            options.layerOptions = [f"FID={_key_column(features)}", f"GEOMETRY_NAME={geometry}"]
+            options.layerOptions = [
+                f"FID={_key_column(features)}",
+                f"GEOMETRY_NAME={geometry}",
+                f"DESCRIPTION={description}",
+            ]
         elif self._driver == "FlatGeobuf":
             options.layerOptions = ["SPATIAL_INDEX=NO"]  # an index reorders the features
         elif self._driver == "CSV":

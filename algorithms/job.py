@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -24,25 +23,18 @@ from ..bridge.pool import borrowed_worker
 from ..bridge.python import find_engine
 from ..bridge.text import tr
 from ..spec.errors import Cancelled, UserError
-from ..spec.fields import FORMATS_WITHOUT_PICTURES, PICTURE_FIELD, Field
-from ..spec.parameters import Job, Kind
+from ..spec.fields import FORMATS_WITHOUT_PICTURES, PICTURE_FIELD
+from ..spec.parameters import Job, Kind, Parameter
 from ..spec.wire import TABLE_SUFFIX
 from .appearance import Appearance
 from .compat import ProcessingError
 from .definitions import definition, help_html
 from .destination import Destination
-from .features import created, joined, read_features, send_features
+from .features import Features, answered, read_features, read_file, send_features, without_field
 from .icons import icon_path, load_icon
 from .request import RequestReader
 
 Values = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class LayerPlan:
-    source: str | None  # the parameter whose features get the engine's columns; None for new ones
-    added: Sequence[Field]
-    appearance: Appearance
 
 
 class JobAlgorithm(QgsProcessingAlgorithm):
@@ -99,39 +91,59 @@ class JobAlgorithm(QgsProcessingAlgorithm):
     def processAlgorithm(  # type: ignore[override]
         self, parameters: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Values:
-        arguments, inputs = dict(self._request.arguments), {}
         with _plain_errors(), tempfile.TemporaryDirectory(prefix="aftermath-") as folder:
-            for name in (*self._request.sources, *self._request.destinations):
-                arguments[name] = str(Path(folder, name + TABLE_SUFFIX))
             # A new worker starts up while the features are read.
             with borrowed_worker(self._python) as worker:
-                for name, source in self._request.sources.items():
-                    inputs[name] = read_features(source, feedback)
-                    columns = self._request.columns[name]
-                    send_features(inputs[name], columns, Path(arguments[name]), feedback)
+                arguments, inputs = self._sent(Path(folder), feedback)
                 results = worker.run(self.job, arguments, feedback)
-            for name, destination in self._request.destinations.items():
-                feedback.setProgressText(tr("Writing the layer"))
-                plan = self.layer_plan(results)
-                table, added = Path(results[name]), _storable(plan.added, destination)
-                if plan.source:
-                    features = joined(inputs[plan.source], added, table, feedback)
-                else:
-                    features = created(added, table, feedback)
-                results[name], layer = destination.write(
-                    features, plan.appearance, context, feedback
-                )
-                self._load_if_asked(layer, name, parameters, context)
-        for parameter in self.job.parameters:
-            if parameter.kind is Kind.OUTPUT_RASTER:
-                self._load_raster(results[parameter.name], parameter.name, parameters, context)
+            for parameter in self.job.parameters:
+                name = parameter.name
+                if destination := self._request.destinations.get(name):
+                    feedback.setProgressText(tr("Writing the layer"))
+                    features = _result(parameter, inputs, results, destination, feedback)
+                    appearance = Appearance(
+                        results["styles"][name], tr(parameter.label), results["provenance"]
+                    )
+                    results[name], layer = destination.write(
+                        features, appearance, context, feedback
+                    )
+                    self._load_if_asked(layer, name, parameters, context)
+                elif parameter.kind is Kind.OUTPUT_RASTER:
+                    self._load_raster(results[name], name, parameters, context)
         for label, count in results.get("counts", {}).items():
             feedback.pushInfo(f"{label}: {count:,}")
-        return {name: each for name, each in results.items() if isinstance(each, (str, int, float))}
+        for label, text in results.get("estimates", {}).items():
+            feedback.pushInfo(f"{label}: {text}")
+        results.pop("replacing", None)
+        tables = {
+            name.upper(): results[name] for name in ("counts", "estimates") if name in results
+        }
+        return tables | {
+            name: each for name, each in results.items() if isinstance(each, (str, int, float))
+        }
 
-    def layer_plan(self, results: Values) -> LayerPlan:
-        """A job that gives a layer says here how it is made."""
-        raise NotImplementedError
+    def _sent(
+        self, folder: Path, feedback: QgsProcessingFeedback
+    ) -> tuple[Values, dict[str, Features]]:
+        """The engine's arguments, once what only QGIS can read is in working files."""
+        request, arguments, inputs = self._request, dict(self._request.arguments), {}
+        for name, source in request.sources.items():
+            inputs[name], table = read_features(source, feedback), folder / (name + TABLE_SUFFIX)
+            send_features(inputs[name], request.descriptions[name], table, feedback)
+            arguments[name] = str(table)
+        for name, copier in request.copiers.items():
+            buildings = inputs.get("FOOTPRINTS") or inputs.get("INPUT") or inputs.get("LABELS")
+            (folder / name).mkdir()
+            boxes = copier.around(buildings.items, buildings.crs) if buildings else None
+            arguments[name] = copier.copy(boxes, folder / name, feedback)
+        for each in self.job.parameters:
+            if each.name in request.destinations:
+                # What the engine read for itself, it must write in full.
+                is_whole = any(request.arguments[parent] for parent in each.parents)
+                arguments[each.name] = str(
+                    folder / (each.name + (".gpkg" if is_whole else TABLE_SUFFIX))
+                )
+        return arguments, inputs
 
     def _load_raster(
         self, path: str, name: str, parameters: Values, context: QgsProcessingContext
@@ -153,10 +165,26 @@ class JobAlgorithm(QgsProcessingAlgorithm):
             context.addLayerToLoadOnCompletion(layer.id(), details)
 
 
-def _storable(fields: Sequence[Field], destination: Destination) -> list[Field]:
+def _result(
+    parameter: Parameter,
+    inputs: dict[str, Features],
+    results: Values,
+    destination: Destination,
+    feedback: QgsProcessingFeedback,
+) -> Features:
+    path = Path(results[parameter.name])
+    if path.suffix != TABLE_SUFFIX:
+        return read_file(path, feedback)
+    source = next(filter(None, map(inputs.get, parameter.parents)), None)
+    features = answered(source, path, bool(results.get("replacing")), feedback)
     suffix = destination.place.container.suffix.lower() if destination.place else ""
-    unfit = [PICTURE_FIELD] if suffix in FORMATS_WITHOUT_PICTURES else []
-    return [each for each in fields if each not in unfit]
+    if (
+        not source
+        and suffix in FORMATS_WITHOUT_PICTURES
+        and PICTURE_FIELD.name in features.fields.names()
+    ):
+        return without_field(features, PICTURE_FIELD.name)
+    return features
 
 
 @contextmanager

@@ -1,24 +1,16 @@
-"""The provider `aftermath`, with an algorithm for each job."""
+"""The provider `aftermath`, with an algorithm for each job, and two chains of them."""
 
-from qgis.core import QgsProcessingProvider
+from pathlib import Path
+
+from qgis.core import QgsProcessingModelAlgorithm, QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from ..bridge.pool import stop_workers
 from ..spec.jobs import JOBS
-from .assess import AssessAlgorithm
-from .evaluate import EvaluateAlgorithm
-from .heatmap import HeatmapAlgorithm
 from .icons import icon_path, load_icon
 from .job import JobAlgorithm
-from .triage import TriageAlgorithm
 
-# Only a job that makes a layer needs a class of its own.
-_ALGORITHMS = {
-    "assess": AssessAlgorithm,
-    "evaluate": EvaluateAlgorithm,
-    "heatmap": HeatmapAlgorithm,
-    "triage": TriageAlgorithm,
-}
+CHAINS = Path(__file__).with_name("chains")
 
 
 class Provider(QgsProcessingProvider):
@@ -35,8 +27,12 @@ class Provider(QgsProcessingProvider):
         return icon_path()
 
     def loadAlgorithms(self) -> None:
-        for name, job in JOBS.items():
-            self.addAlgorithm(_ALGORITHMS.get(name, JobAlgorithm)(job))
+        for job in JOBS.values():
+            self.addAlgorithm(JobAlgorithm(job))
+        for path in sorted(CHAINS.glob("*.model3")):
+            chain = QgsProcessingModelAlgorithm()
+            chain.fromFile(str(path))
+            self.addAlgorithm(chain)
 
     def unload(self) -> None:
         stop_workers()

@@ -16,6 +16,7 @@ from qgis.core import (
     QgsProcessingOutputLayerDefinition,
     QgsProcessingUtils,
     QgsProperty,
+    QgsRasterLayer,
 )
 
 from ..bridge.proxy import without_passwords
@@ -25,15 +26,20 @@ from ..spec.jobs import BUNDLED_MODELS
 from ..spec.parameters import Job, Kind, Parameter, as_number
 from .definitions import FOLDER_SEPARATOR
 from .destination import Destination, parse_destination
-from .features import crs_wkt
-from .places import Place, layer_place
+from .fetching import LayerCopier
+from .places import Place, layer_names, layer_place
+from .rasters import is_plain_raster, overrides
+
+# QGIS reads these without their geometry or CRS, or picks the wrong layer. The engine knows them.
+_READ_BY_THE_ENGINE = (".csv", ".gz", ".tsv", ".txt", ".zip", ".osm", ".pbf", "parquet", "jsonl")
 
 
 @dataclass
 class Request:
-    arguments: dict[str, Any] = field(default_factory=dict)  # all but the tables' paths
+    arguments: dict[str, Any] = field(default_factory=dict)  # all but the working files' paths
     sources: dict[str, QgsProcessingFeatureSource] = field(default_factory=dict)
-    columns: dict[str, list[str]] = field(default_factory=dict)  # to send, of each source
+    descriptions: dict[str, str] = field(default_factory=dict)  # of each source's layer
+    copiers: dict[str, LayerCopier] = field(default_factory=dict)
     destinations: dict[str, Destination] = field(default_factory=dict)
 
 
@@ -48,6 +54,7 @@ class RequestReader:
     ) -> None:
         self._algorithm, self._parameters, self._context = algorithm, parameters, context
         self._request = Request()
+        self._overrides: dict[str, str] = {}
         self._inputs: dict[str, Place] = {}
         self._outputs: dict[str, Place] = {}
 
@@ -58,6 +65,8 @@ class RequestReader:
                 value = self._convert(parameter, value)
             self._request.arguments[parameter.name] = value
         self._refuse_overwriting_inputs()
+        for name, text in self._overrides.items():
+            self._request.arguments[name] = self._request.arguments.get(name) or text
         return self._request
 
     def _given(self, parameter: Parameter) -> Any:
@@ -80,14 +89,15 @@ class RequestReader:
             Kind.RASTER: self._raster,
             Kind.FEATURES: self._features,
             Kind.LAYER: self._layer,
-            Kind.FIELD: self._field,
+            Kind.FIELD: lambda _, name: str(name),
             Kind.MODEL: lambda _, name: name if name in BUNDLED_MODELS else _absolute(str(name)),
             Kind.DATA: lambda _, folders: _folder_list(folders),
+            Kind.FILE: self._file,
             Kind.FOLDER: lambda _, folder: _absolute(str(folder)),
             Kind.CHOICE: lambda _, choice: choice,
             Kind.INTEGER: lambda _, number: round(number),
             Kind.NUMBER: lambda _, number: number,
-            Kind.TEXT: self._text,
+            Kind.TEXT: lambda _, text: str(text),
             Kind.OUTPUT_LAYER: self._output_layer,
             Kind.OUTPUT_RASTER: self._output_path,
             Kind.OUTPUT_FILE: self._output_path,
@@ -102,21 +112,21 @@ class RequestReader:
             # Opening a file here would have QGIS compute statistics, and store them beside it.
             raster = QgsProcessingUtils.LayerHint.Raster
             layer = QgsProcessingUtils.mapLayerFromString(str(value), self._context, False, raster)
+        if layer is None and "url=" in str(value).partition("?")[0]:  # a service, as QGIS names one
+            layer = QgsRasterLayer(str(value).removeprefix("wms://"), name, "wms")
         if layer is None:
             self._inputs[name] = Place(Path(str(value)))
             return _absolute(str(value))
         if not layer.isValid():
             raise _unreadable(parameter, value, tr("a raster, such as a GeoTIFF"))
-        if layer.providerType() != "gdal":
-            raise UserError(
-                tr(
-                    "{}: the layer '{}' is not a raster file. Save the area that you need with "
-                    "Export > Save As, and use that GeoTIFF."
-                ).format(name, layer.name())
-            )
-        if layer.crs().isValid() and layer.crs() != layer.dataProvider().crs():
-            self._request.arguments[f"{name}_CRS"] = crs_wkt(layer.crs())
         self._inputs[name] = layer_place(layer)
+        if not is_plain_raster(layer):
+            if parameter.kind is Kind.LAYER:
+                message = tr("{}: the layer '{}' is not a file. Save it with Export > Save As.")
+                raise UserError(message.format(name, layer.name()))
+            self._request.copiers[name] = LayerCopier(layer, self._context.transformContext())
+            return str(layer.name())
+        self._overrides |= overrides(name, layer)
         return _absolute(layer.source())
 
     def _layer(self, parameter: Parameter, value: Any) -> str | None:
@@ -124,49 +134,33 @@ class RequestReader:
             return str(value)
         name = parameter.name
         if self._algorithm.parameterAsVectorLayer({name: value}, name, self._context):
-            self._features(parameter, value)
-            return None
+            return self._features(parameter, value)
         return self._raster(parameter, value)
 
-    def _features(self, parameter: Parameter, value: Any) -> None:
-        name = parameter.name
+    def _features(self, parameter: Parameter, value: Any) -> str | None:
+        """A name for the engine to read, or nothing where QGIS sends the features."""
+        name, is_text = parameter.name, isinstance(value, str)
+        is_file = is_text and Path(value).is_file()
+        if is_file and (
+            value.lower().endswith(_READ_BY_THE_ENGINE) or len(layer_names(Path(value))) > 1
+        ):
+            self._inputs[name] = Place(Path(value))
+            return _absolute(value)
         source = self._algorithm.parameterAsSource(self._parameters, name, self._context)
         layer = self._algorithm.parameterAsVectorLayer({name: value}, name, self._context)
         if source is None or layer is None or not layer.isValid():
             raise _unreadable(parameter, value, tr("a vector layer, such as a GeoPackage"))
-        self._inputs[name] = layer_place(layer)
-        self._request.sources[name], self._request.columns[name] = source, []
-        for wanted in parameter.fields:
-            self._send_column(name, wanted)
+        self._inputs[name] = place = layer_place(layer)
+        is_whole = source.featureCount() == layer.featureCount() and not layer.subsetString()
+        if is_whole and not layer.isSpatial() and place.container.suffix.lower() in (".csv", ".gz"):
+            return str(place.container)
+        self._request.sources[name] = source
+        self._request.descriptions[name] = layer.metadata().abstract()
+        return None
 
-    def _field(self, parameter: Parameter, value: Any) -> str | None:
-        parent = self._parent(parameter)
-        if parent is None:
-            return None
-        name = self._send_column(parent, str(value))
-        if name is None:
-            names = ", ".join(self._request.sources[parent].fields().names())
-            message = tr("{} has no field '{}'. Choose one of: {}.")
-            raise UserError(message.format(parent, value, names))
-        return name
-
-    def _text(self, parameter: Parameter, value: Any) -> str:
-        parent = self._parent(parameter)
-        return (parent and self._send_column(parent, str(value))) or str(value)
-
-    def _parent(self, parameter: Parameter) -> str | None:
-        return next((name for name in parameter.parents if name in self._request.sources), None)
-
-    def _send_column(self, source: str, wanted: str) -> str | None:
-        """Have the field sent with the features. Gives its exact name, or None if there is none."""
-        fields, columns = self._request.sources[source].fields(), self._request.columns[source]
-        index = fields.lookupField(wanted)
-        if index < 0:
-            return None
-        name = fields.at(index).name()
-        if name not in columns:
-            columns.append(name)
-        return name
+    def _file(self, parameter: Parameter, value: Any) -> str:
+        self._inputs[parameter.name] = Place(Path(str(value)))
+        return _absolute(str(value))
 
     def _output_layer(self, parameter: Parameter, value: Any) -> None:
         destination = parse_destination(str(value), self._context)

@@ -54,11 +54,17 @@ class Timing:
 
 
 def timed(command: Sequence[object]) -> Timing:
-    """Runs a whole command. Its output is shown only if it fails."""
+    """Runs a whole command, with an empty cache. Its output is shown only if it fails."""
     began = time.perf_counter()
-    with subprocess.Popen(
-        list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-    ) as process:
+    with (
+        tempfile.TemporaryDirectory() as cache,
+        subprocess.Popen(
+            list(map(str, command)),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env={**os.environ, "AFTERMATH_CACHE": cache},
+        ) as process,
+    ):
         assert process.stdout
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)

@@ -26,6 +26,7 @@ _LAUNCHER = Path(__file__).with_name("launch.py")
 _CANCEL_SECONDS = 1.0  # a worker cannot answer while it imports torch, so then it is killed
 _TEXT_SECONDS = 5.0
 _KEPT_ERROR_LINES = 40
+_WRITTEN_BY_THE_ENGINE = (Kind.OUTPUT_FILE, Kind.OUTPUT_FOLDER, Kind.OUTPUT_RASTER)
 
 
 class Worker:
@@ -117,7 +118,7 @@ def _log(details: str) -> None:
 def _remove_partial_outputs(job: Job, arguments: dict[str, Any]) -> None:
     """A worker that was killed could not remove the hidden siblings that it was writing."""
     for parameter in job.parameters:
-        if parameter.kind in (Kind.OUTPUT_FILE, Kind.OUTPUT_FOLDER) and arguments[parameter.name]:
+        if parameter.kind in _WRITTEN_BY_THE_ENGINE and arguments.get(parameter.name):
             output = Path(arguments[parameter.name])
             for partial in output.parent.glob(f".{glob.escape(output.name)}.*.partial"):
                 if partial.is_dir():

@@ -23,7 +23,7 @@ _PARSING: dict[Kind, dict[str, Any]] = {
     Kind.NUMBER: {"type": float},
     Kind.DATA: {"nargs": "+", "action": "extend"},
 }
-_FOR_QGIS = ("labels", "provenance")
+_FOR_QGIS = ("provenance", "styles", "replacing")
 _EXIT_CANCELLED = 130
 
 

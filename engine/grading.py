@@ -1,69 +1,83 @@
-"""From a scene to the fields of the damage layer."""
+"""The fields of the damage layer: making them from probabilities, and reading them back."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import closing
+from collections import Counter
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-from ..models.checkpoint import Checkpoint
-from ..models.crops import Crops
-from ..spec.fields import PROBABILITY_FIELDS, Status
-from ..spec.grades import Classes, class_label
+from ..spec.errors import UserError
+from ..spec.fields import PROBABILITY_FIELDS
+from ..spec.grades import GRADES, Classes, class_label, label_text, parse_grade
 from .footprints import Indices
-from .inference import Predictor
-from .progress import Progress
-from .scene import Cut, Scene
+from .scene import Scene
+from .vectors.layers import Layer
 from .windows import Floats
 
-_DECIMALS = 4
+NO_GRADE = -1
+_STEPS = 10_000
+# A million rows share these objects.
+_ROUNDED = np.array([*(np.arange(_STEPS + 1) / _STEPS).tolist(), None])
+
+Columns = dict[str, list[Any]]
 
 
-def grade_scene(
-    scene: Scene, checkpoint: Checkpoint, device: torch.device, progress: Progress
-) -> Floats:
-    """Each building's class probabilities; NaN where it is not graded."""
-    graded: list[Indices] = []
-
-    def crops(cuts: Iterator[Cut]) -> Iterator[Crops]:
-        for cut in cuts:
-            graded.append(cut.indices)
-            yield cut.crops
-
-    with closing(scene.cuts(progress, "Assessing")) as cuts:
-        in_block_order = Predictor(checkpoint, device, progress).probabilities(crops(cuts))
-    probabilities = np.full((len(scene.footprints), len(checkpoint.classes)), np.nan)
-    probabilities[np.concatenate(graded)] = in_block_order
-    if checkpoint.network.architecture.needs_pre:
-        unpaired = scene.status == Status.POST_ONLY.value
-        probabilities[unpaired], scene.status[unpaired] = np.nan, Status.NO_DATA.value
-    return probabilities
-
-
-def damage_columns(
-    probabilities: Floats, status: NDArray[Any], classes: Classes
-) -> dict[str, list[Any]]:
+def damage_columns(probabilities: Floats, scene: Scene, classes: Classes) -> Columns:
     """The added fields by name. A class of several grades stands as its lowest."""
-    graded, best = np.isfinite(probabilities[:, 0]), probabilities.argmax(axis=1)
-    probabilities = probabilities.round(_DECIMALS)
-    empty = [None] * len(status)
+    graded = np.isfinite(probabilities[:, 0])
+    best = np.where(graded, probabilities.argmax(axis=1), len(classes))
 
-    def where_graded(values: NDArray[Any]) -> list[Any]:
-        return list(np.where(graded, values, np.array(None)))
+    def of_class(values: list[Any]) -> list[Any]:
+        return list(np.array([*values, None])[best])
 
-    grades = where_graded(np.array([each[0] for each in classes])[best])
-    labels = np.array([class_label(each) for each in classes], dtype=object)
-    of_grade = {each[0]: where_graded(column) for each, column in zip(classes, probabilities.T)}
+    def rounded(values: Floats) -> list[Any]:
+        return list(_ROUNDED[np.where(graded, np.rint(values * _STEPS), -1).astype(int)])
+
+    of_grade = {each[0]: column for each, column in zip(classes, probabilities.T)}
     return {
-        "damage": grades,
-        "dmg_label": where_graded(labels[best]),
-        **{each.name: of_grade.get(grade, empty) for grade, each in enumerate(PROBABILITY_FIELDS)},
-        "confidence": where_graded(probabilities.max(axis=1)),
-        "dmg_model": grades,
-        "dmg_review": empty,
-        "dmg_status": status.tolist(),
+        "damage": of_class([each[0] for each in classes]),
+        "dmg_label": of_class([class_label(each) for each in classes]),
+        **{
+            each.name: rounded(of_grade[grade]) if grade in of_grade else [None] * len(best)
+            for grade, each in enumerate(PROBABILITY_FIELDS)
+        },
+        "confidence": rounded(probabilities.max(axis=1)),
+        "dmg_model": of_class([each[0] for each in classes]),
+        "dmg_review": [None] * len(best),
+        "dmg_status": scene.status.tolist(),
+        "dmg_image": of_class([scene.post.title] * len(classes)),
     }
+
+
+def legend(classes: Classes) -> dict[int, str]:
+    """The words for each grade. A reviewer may give one that the model groups with another."""
+    own = {grades[0]: class_label(grades) for grades in classes}
+    return {grade: own.get(grade, class_label([grade])) for grade in range(len(GRADES))}
+
+
+def tally(columns: Columns, classes: Classes) -> dict[str, int]:
+    """The buildings of each grade, and those without one by the reason."""
+    rows = zip(columns["dmg_label"], columns["dmg_status"])
+    counts = Counter(label or status for label, status in rows)
+    return {**dict.fromkeys(map(class_label, classes), 0), **counts}
+
+
+def grades_in(layer: Layer, field: str = "damage") -> Indices:
+    """NO_GRADE where a building has none."""
+    where = f"the field '{field}' of '{layer.title}'"
+    texts = list(map(label_text, layer.columns[field]))
+    grade_of = {text: parse_grade(text, where) for text in set(texts)}
+    return np.array([NO_GRADE if (g := grade_of[text]) is None else g for text in texts], np.intp)
+
+
+def probabilities_in(layer: Layer) -> NDArray[np.float64]:
+    """As (building, grade), with NaN where the layer has none."""
+    absent = [None] * len(layer.wkb)
+    try:
+        return np.array([layer.columns.get(n.name, absent) for n in PROBABILITY_FIELDS], float).T
+    except ValueError as error:
+        raise UserError(
+            f"A probability field of '{layer.title}' holds text. Give a layer from assess."
+        ) from error

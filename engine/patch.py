@@ -10,7 +10,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from .devices import upload
-from .windows import Affines
+from .footprints import Indices
+from .rasters.imagery import Imagery
+from .windows import Affines, Floats
 
 _SUBPIXELS = 64
 
@@ -25,18 +27,29 @@ class Patch:
     pixels: Tensor  # (1, colour, row, column), black beyond what was read
     left: int
     top: int
+    step: int  # by which the raster is reduced
 
     @staticmethod
-    def of(colours: Tensor, left: int, top: int, device: torch.device) -> Patch:
+    def read(imagery: Imagery, corners: Floats, step: int, device: torch.device) -> Patch:
+        """One that holds these windows' corners (window, column or row, corner)."""
+        limit = imagery.size_px // step
+        low = (np.floor(corners.min((0, 2)) / step) - 1).clip(0, limit).astype(int)
+        high = (np.ceil(corners.max((0, 2)) / step) + 1).clip(0, limit).astype(int)
+        return Patch.of(
+            torch.from_numpy(imagery.read(low, high, step)), low[0], low[1], device, step
+        )
+
+    @staticmethod
+    def of(colours: Tensor, left: int, top: int, device: torch.device, step: int = 1) -> Patch:
         _, height, width = colours.shape
         pixels = torch.zeros(1, 3, _power_of_two(height), _power_of_two(width), device=device)
         pixels[0, :, :height, :width] = upload(colours, device)
-        return Patch(pixels, left, top)
+        return Patch(pixels, left, top, step)
 
     def sample(self, windows: Affines, size_px: int, mode: str = "bilinear") -> Tensor:
         """Crops (building, colour, row, column) for maps from the unit square to raster pixels."""
         device = self.pixels.device
-        matrices = windows.matrices[:, :2]
+        matrices = windows.matrices[:, :2] / self.step
         whole = np.floor(matrices[..., 2])
         steps = (np.arange(size_px) + 0.5) / size_px
         across = matrices[:, None, :, 0] * steps[:, None] + (matrices[..., 2] - whole)[:, None]
@@ -51,6 +64,12 @@ class Patch:
         grid = (columns.flatten(1)[:, None] + rows.repeat(1, 1, size_px)).view(1, -1, size_px, 2)
         crops = functional.grid_sample(self.pixels, grid, mode=mode, align_corners=False)
         return crops.round_().byte().view(3, -1, size_px, size_px).transpose(0, 1)
+
+
+def reduction(pixels_per_sample: Floats) -> Indices:
+    """The power of two to reduce a raster by, so that sampling it skips no pixels."""
+    exponents = np.floor(np.log2(np.nan_to_num(pixels_per_sample * 4 / 3, posinf=1).clip(min=1)))
+    return np.asarray(2**exponents, dtype=np.intp)
 
 
 def _power_of_two(length: int) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import shapely
@@ -16,20 +17,34 @@ from ..models.crops import Crops
 from ..models.settings import CropRule
 from ..spec.errors import UserError
 from ..spec.fields import Status
+from .alignment import REACH_M, Alignment
 from .devices import CPU, upload
+from .familiarity import MEASURES, looks
 from .footprints import LONGEST_FOOTPRINT_M, Footprints, Indices
-from .imagery import Imagery, RasterSource
 from .outlines import rasterise
 from .parallel import ordered_map, shared_cores
-from .patch import Patch
+from .patch import Patch, reduction
 from .progress import Progress
-from .windows import Affines, Floats, Geometries, crop_windows
+from .rasters.imagery import Imagery, open_imagery, require_pair
+from .rasters.source import RasterSource
+from .visibility import SURROUNDINGS, hidden
+from .windows import Affines, Geometries, crop_windows
 
 MOST_UNSEEN = 0.1
+# What is known of a building: its status, how far its crops were moved, and how they look.
+FINDING = np.dtype(
+    [
+        ("status", "u1"),
+        ("footprint_shift_m", "<f2"),
+        ("date_shift_m", "<f2"),
+        ("looks", "<f2", len(MEASURES)),
+    ]
+)
+_CODES = {status: code for code, status in enumerate(Status)}
 # With the crops that overhang it, a cell fills a patch of 1024 px.
 _CELL_PX = 864
 # Two rows of a panel this many cells wide fit GDAL's cache, so their shared blocks are read once.
-_PANEL_CELLS = 12
+_PANEL_CELLS = 8
 _PIXELS_PER_BLOCK = 2_400_000
 _FOOTPRINT_BOX = CropRule(size_px=32, min_m=0.1, shape="box")
 
@@ -43,8 +58,29 @@ class Cut:
     outlines: Geometries  # in each crop's unit square
 
 
+@dataclass(frozen=True)
+class _Frame:
+    """A window on each building, in metres, with its footprint drawn in it."""
+
+    windows: Affines
+    masks: Tensor
+
+
+@dataclass(frozen=True)
+class _View:
+    """One date's crops, and what keeps a building from being seen on it."""
+
+    crops: Tensor
+    is_missing: Tensor
+    is_veiled: Tensor
+
+    @property
+    def is_seen(self) -> Tensor:
+        return ~(self.is_missing | self.is_veiled)
+
+
 class Scene:
-    """Footprints on imagery. `status` tells of a building once its block has been cut."""
+    """Footprints on imagery. `findings` tell of a building once its block has been cut."""
 
     def __init__(
         self,
@@ -56,32 +92,64 @@ class Scene:
     ) -> None:
         self.post, self.pre, self.footprints = post, pre, footprints
         self._rule, self._device = rule, device
-        self.status = np.full(len(footprints), Status.OUTSIDE.value, dtype=object)
-        self.status[~footprints.is_usable] = Status.BAD_GEOMETRY.value
+        self._alignment = Alignment(post, pre, footprints) if footprints.are_buildings else None
+        self.is_wanted = np.ones(len(footprints), bool)
+        self.findings = np.zeros(len(footprints), FINDING)
+        self.set_status(self.is_wanted, Status.OUTSIDE)
 
-    def cuts(self, progress: Progress, activity: str) -> Generator[Cut]:
+    @property
+    def status(self) -> NDArray[Any]:
+        return np.array([each.value for each in Status], object).take(self.findings["status"])
+
+    def has_status(self, *statuses: Status) -> NDArray[np.bool_]:
+        return np.isin(self.findings["status"], [_CODES[each] for each in statuses])
+
+    def set_status(self, rows: NDArray[Any], status: Status) -> None:
+        self.findings["status"][rows] = _CODES[status]
+
+    def identity(self) -> bytes:
+        """It changes when any crop may have."""
+        images = [each.identity() for each in (self.post, self.pre) if each]
+        own = [repr(self._rule).encode(), np.packbits(self.is_wanted).tobytes()]
+        return b"\0".join([*images, *own, self.footprints.digest()])
+
+    def cuts(
+        self, progress: Progress, activity: str, among: Indices | None = None
+    ) -> Generator[Cut]:
         """Cuts every block, a little ahead of the reader. Refuses a scene with nothing to see."""
-        blocks = self.blocks()
+        self.set_status(~self.footprints.is_usable, Status.BAD_GEOMETRY)
+        blocks = self.blocks(np.arange(len(self.footprints)) if among is None else among)
         advance = progress.counter(activity, sum(map(len, blocks)))
         with shared_cores(), closing(ordered_map(self.cut, blocks)) as cuts:
             for block, cut in zip(blocks, cuts):
                 yield cut
                 advance(len(block))
-        self._require_seen()
+        if not self.has_status(Status.OK, Status.POST_ONLY).any():
+            raise self._nothing_seen()
 
     def provenance(self) -> dict[str, str]:
         found = {}
         for date, imagery in (("Post-event", self.post), ("Pre-event", self.pre)):
             if imagery:
                 found[f"{date} image"] = imagery.title
-                found[f"{date} date"] = imagery.date or "not recorded in the image"
+                found[f"{date} date"] = str(imagery.date or "not recorded in the image")
+        seen = self.findings[self.has_status(Status.OK, Status.POST_ONLY)]
+        for what, name in (
+            ("Footprints", "footprint_shift_m"),
+            ("Post-event image", "date_shift_m"),
+        ):
+            if len(moved := seen[name][seen[name] > 0].astype(float)):
+                found[f"{what} moved"] = (
+                    f"at {len(moved) / len(seen):.0%} of the buildings, by "
+                    f"{np.median(moved):.1f} m as a rule and {moved.max():.1f} m at most"
+                )
         return found
 
-    def blocks(self) -> list[Indices]:
+    def blocks(self, among: Indices) -> list[Indices]:
         """The buildings near the imagery, in groups of neighbours, in an order that reads well."""
-        reach_px = LONGEST_FOOTPRINT_M / 2 / self.post.pixel_m
+        reach_px = (LONGEST_FOOTPRINT_M / 2 + REACH_M) / self.post.pixel_m
         with np.errstate(invalid="ignore"):
-            xy = self.post.pixels_at(self.footprints.lon_lat)
+            xy = self.post.pixels_at(self.footprints.lon_lat[among])
         near = np.flatnonzero(((xy > -reach_px) & (xy < self.post.size_px + reach_px)).all(axis=1))
         finest_m = min(self._finest_read_m(each) for each in (self.post, self.pre) if each)
         column, row = (xy[near] // (_CELL_PX * finest_m / self.post.pixel_m)).T
@@ -91,39 +159,61 @@ class Scene:
         most = max(_PIXELS_PER_BLOCK // self._rule.size_px**2, 1)
         return [
             cell[start : start + most]
-            for cell in np.split(near[order], borders)
+            for cell in np.split(among[near[order]], borders)
             for start in range(0, len(cell), most)
         ]
 
     def _finest_read_m(self, imagery: Imagery) -> float:
         smallest_window_px = np.array([self._rule.min_m / imagery.pixel_m])
-        return imagery.pixel_m * int(_reduction(smallest_window_px / self._rule.size_px)[0])
+        return imagery.pixel_m * int(reduction(smallest_window_px / self._rule.size_px)[0])
 
-    def cut(self, indices: Indices) -> Cut:
+    def cut(self, indices: Indices, *, even_unseen: bool = False) -> Cut:
         """Reads one of `blocks`. Threads may cut several at once."""
         lon_lat, outlines_m = self.footprints.lon_lat[indices], self.footprints.outlines_m(indices)
-        windows, boxes = (crop_windows(outlines_m, rule) for rule in (self._rule, _FOOTPRINT_BOX))
-        inside = rasterise(boxes.inverse().apply(outlines_m), _FOOTPRINT_BOX.size_px)
-        weights = inside + 1e-6  # a sliver may cover no pixel centre
-        weights = upload(weights / weights.sum((1, 2), keepdim=True), self._device)
-
-        post_frames = self.post.frames(lon_lat)
-        post, seen = self._view(self.post, post_frames @ windows, post_frames @ boxes, weights)
-        pre, has_pre = torch.zeros_like(post), torch.zeros_like(seen)
-        if self.pre:
-            frames = self.pre.frames(lon_lat)
-            pre, has_pre = self._view(self.pre, frames @ windows, frames @ boxes, weights)
-            pre *= has_pre.view(-1, 1, 1, 1)
-        outlines = windows.inverse().apply(outlines_m)
-        masks = upload(rasterise(outlines, self._rule.size_px)[:, None].byte() * 255, self._device)
-
-        is_seen = seen.cpu().numpy()
-        self.status[indices] = np.select(
-            [is_seen & has_pre.cpu().numpy(), is_seen, self._overhangs(post_frames, outlines_m)],
-            [Status.OK.value, Status.POST_ONLY.value, Status.OUTSIDE.value],
-            Status.NO_DATA.value,
+        crop, *probes = (
+            self._frame(outlines_m, rule) for rule in (self._rule, _FOOTPRINT_BOX, SURROUNDINGS)
         )
-        return Cut(indices[is_seen], Crops(post, pre, masks, has_pre)[seen], outlines[is_seen])
+        on_pre = on_post = np.zeros((len(indices), 2))
+        if self._alignment:
+            on_pre, on_post = self._alignment.shifts(indices)
+        post_frames = self.post.frames(lon_lat) @ Affines.moving(on_post)
+        post = self._view(self.post, post_frames, crop, *probes)
+        pre_crops, has_pre = torch.zeros_like(post.crops), torch.zeros_like(post.is_seen)
+        if self.pre:
+            pre = self._view(
+                self.pre, self.pre.frames(lon_lat) @ Affines.moving(on_pre), crop, *probes
+            )
+            pre_crops, has_pre = (
+                pre.crops * (pre.is_seen | even_unseen).view(-1, 1, 1, 1),
+                pre.is_seen,
+            )
+
+        is_seen, is_missing = post.is_seen.cpu().numpy(), post.is_missing.cpu().numpy()
+        reasons = {
+            Status.OK: is_seen & has_pre.cpu().numpy(),
+            Status.POST_ONLY: is_seen,
+            Status.OUTSIDE: self._overhangs(post_frames, outlines_m),
+            Status.NO_DATA: is_missing,
+        }
+        found = np.empty(len(indices), FINDING)
+        codes = [_CODES[each] for each in reasons]
+        found["status"] = np.select(list(reasons.values()), codes, _CODES[Status.OBSCURED])
+        found["footprint_shift_m"] = np.hypot(*on_pre.T)
+        found["date_shift_m"] = np.hypot(*(on_post - on_pre).T)
+        found["looks"] = looks(post.crops)
+        self.findings[indices] = found
+        # A point says where a building is, but not what shape it has.
+        has_shape = ~self.footprints.are_points(indices)
+        masks = crop.masks * upload(torch.from_numpy(has_shape), self._device).view(-1, 1, 1, 1)
+        crops = Crops(post.crops, pre_crops, masks.byte() * 255, has_pre)
+        outlines = np.where(has_shape, crop.windows.inverse().apply(outlines_m), np.array(None))
+        kept = is_seen | even_unseen
+        return Cut(indices[kept], crops[post.is_seen | even_unseen], outlines[kept])
+
+    def _frame(self, outlines_m: Geometries, rule: CropRule) -> _Frame:
+        windows = crop_windows(outlines_m, rule)
+        masks = rasterise(windows.inverse().apply(outlines_m), rule.size_px)[:, None]
+        return _Frame(windows, upload(masks, self._device))
 
     def _overhangs(self, frames: Affines, outlines_m: Geometries) -> NDArray[np.bool_]:
         outlines = frames.apply(outlines_m)
@@ -131,59 +221,50 @@ class Scene:
         return np.asarray(within < (1 - MOST_UNSEEN) * shapely.area(outlines))
 
     def _view(
-        self, imagery: Imagery, windows: Affines, boxes: Affines, weights: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """One date's crops, and whether enough of each footprint is seen on it."""
-        size_px = self._rule.size_px
-        shape = (len(windows), 3, size_px, size_px)
-        crops = torch.zeros(shape, dtype=torch.uint8, device=self._device)
-        unseen = torch.ones(len(windows), device=self._device)
-        corners = np.concatenate([windows.corners, boxes.corners], axis=-1)
+        self, imagery: Imagery, frames: Affines, crop: _Frame, box: _Frame, around: _Frame
+    ) -> _View:
+        size_px, count = self._rule.size_px, len(frames)
+        windows, boxes, wider = (frames @ each.windows for each in (crop, box, around))
+        crops = torch.zeros((count, 3, size_px, size_px), dtype=torch.uint8, device=self._device)
+        is_missing = torch.ones(count, dtype=torch.bool, device=self._device)
+        is_veiled = ~is_missing
+        corners = np.concatenate([windows.corners, wider.corners], axis=-1)
         touches = ((corners.max(-1) > 0) & (corners.min(-1) < imagery.size_px)).all(axis=1)
-        steps = _reduction(
+        steps = reduction(
             np.maximum(windows.side_lengths.min(1) / size_px, boxes.side_lengths.max(1) / _CELL_PX)
         )
         for step in np.unique(steps[touches]):
             rows = np.flatnonzero(touches & (steps == step))
-            limit = imagery.size_px // step
-            low = (np.floor(corners[rows].min((0, 2)) / step) - 1).clip(0, limit).astype(int)
-            high = (np.ceil(corners[rows].max((0, 2)) / step) + 1).clip(0, limit).astype(int)
-            colours = torch.from_numpy(imagery.read(low, high, step))
-            patch = Patch.of(colours, low[0], low[1], self._device)
-            reduce = Affines(np.diag([1 / step, 1 / step, 1])[None])
+            patch = Patch.read(imagery, corners[rows], step, self._device)
             at = upload(torch.from_numpy(rows), self._device)
-            crops[at] = patch.sample(reduce @ windows[rows], size_px)
-            probes = patch.sample(reduce @ boxes[rows], _FOOTPRINT_BOX.size_px, "nearest")
-            unseen[at] = ((probes.amax(dim=1) == 0) * weights[at]).sum((1, 2))
-        return crops, unseen <= MOST_UNSEEN
+            crops[at] = patch.sample(windows[rows], size_px)
+            is_black = patch.sample(boxes[rows], _FOOTPRINT_BOX.size_px, "nearest").amax(dim=1) == 0
+            weights = box.masks[at, 0] + 1e-6  # a sliver may cover no pixel centre
+            is_missing[at] = (is_black * weights).sum((1, 2)) > MOST_UNSEEN * weights.sum((1, 2))
+            if self.footprints.are_buildings:
+                pictures = patch.sample(wider[rows], SURROUNDINGS.size_px)
+                is_veiled[at], in_collar = hidden(pictures, around.masks[at])
+                is_missing[at] |= in_collar
+        return _View(crops, is_missing, is_veiled)
 
-    def _require_seen(self) -> None:
-        found = set(self.status)
+    def _nothing_seen(self) -> UserError:
         footprints, image = self.footprints.title, self.post.title
-        if found & {Status.OK.value, Status.POST_ONLY.value}:
-            return
         if not self.footprints.is_usable.any():
-            raise UserError(
-                f"'{footprints}' has no building outlines: its features are not polygons, or "
-                "their coordinates do not fit its CRS. Give a polygon layer with the right CRS."
+            return UserError(
+                f"'{footprints}' has no buildings: its features are neither polygons nor points, "
+                "or their coordinates do not fit its CRS. Give a polygon layer with the right CRS."
             )
-        if Status.NO_DATA.value in found:
-            raise UserError(
-                f"The image '{image}' has no data where the footprints in '{footprints}' are. "
-                "Choose an image that shows these buildings."
+        if self.has_status(Status.NO_DATA, Status.OBSCURED).any():
+            return UserError(
+                f"The image '{image}' has no data, or only cloud, where the footprints in "
+                f"'{footprints}' are. Choose an image that shows these buildings."
             )
-        lon, lat = np.median(self.footprints.lon_lat[self.footprints.is_usable], axis=0)
-        raise UserError(
+        lon, lat = np.median(self.footprints.lon_lat[self.footprints.is_usable & self.is_wanted], 0)
+        return UserError(
             f"The footprints in '{footprints}' (around latitude {lat:.3f}, longitude {lon:.3f}) "
             f"miss the image '{image}' (around {self.post.lon_lat[1]:.3f}, "
             f"{self.post.lon_lat[0]:.3f}). Choose layers of the same place, and check their CRS."
         )
-
-
-def _reduction(pixels_per_sample: Floats) -> Indices:
-    """The power of two to reduce a raster by, so that sampling it skips no pixels."""
-    exponents = np.floor(np.log2(np.nan_to_num(pixels_per_sample * 4 / 3, posinf=1).clip(min=1)))
-    return np.asarray(2**exponents, dtype=np.intp)
 
 
 @contextmanager
@@ -194,12 +275,9 @@ def open_scene(
     rule: CropRule,
     device: torch.device = CPU,
 ) -> Iterator[Scene]:
-    if post == pre:
-        raise UserError(
-            f"'{post.title}' is given as both the pre-event and the post-event image. "
-            "Choose an earlier image as PRE, or leave PRE empty."
-        )
     with ExitStack() as stack:
-        post_imagery = stack.enter_context(post.open())
-        pre_imagery = stack.enter_context(pre.open()) if pre else None
+        post_imagery = stack.enter_context(open_imagery(post))
+        pre_imagery = stack.enter_context(open_imagery(pre)) if pre else None
+        if pre_imagery:
+            require_pair(post_imagery, pre_imagery)
         yield Scene(post_imagery, pre_imagery, footprints, rule, device)

@@ -20,6 +20,7 @@ Geometries = NDArray[Any]
 LON_LAT = CRS.from_epsg(4326)
 _EARTH = Geod(ellps="WGS84")
 _STEP_M = 10.0
+_WORLD_METHODS = ("Popular Visualisation Pseudo Mercator", "Mercator (variant A)")
 _CORNERS = np.array([[0, 1, 0, 1], [0, 0, 1, 1], [1, 1, 1, 1]], dtype=float)
 
 # Some set-ups have PROJ download datum grids, and offline every coordinate then becomes infinite.
@@ -36,6 +37,11 @@ class Affines:
     def of(transform: Iterable[float]) -> Affines:
         """A raster's single transform."""
         return Affines(np.reshape(tuple(transform), (1, 3, 3)))
+
+    @staticmethod
+    def moving(offsets: Floats) -> Affines:
+        right, up = (np.broadcast_to(axis, offsets.shape) for axis in np.eye(2))
+        return Affines.from_axes(right, up, offsets)
 
     @staticmethod
     def from_axes(x_axis: Floats, y_axis: Floats, origin: Floats) -> Affines:
@@ -90,6 +96,11 @@ class Projection:
 
     def __init__(self, crs: CRS) -> None:
         self._from_lon_lat = Transformer.from_crs(LON_LAT, crs, always_xy=True)
+        # The width of a map of the whole world, on which x goes on past the antimeridian.
+        (west, _), (east, _) = self.from_lon_lat(np.array([[-90.0, 0], [90, 0]]))
+        operation = crs.coordinate_operation
+        is_world = crs.is_geographic or (operation and operation.method_name in _WORLD_METHODS)
+        self.period = float(2 * (east - west)) if is_world and east > west else 0.0
 
     def to_lon_lat(self, xy: Floats) -> Floats:
         return np.stack(
@@ -99,17 +110,20 @@ class Projection:
     def from_lon_lat(self, lon_lat: Floats) -> Floats:
         return np.stack(self._from_lon_lat.transform(*lon_lat.T), axis=-1)
 
-    def frames(self, lon_lat: Floats) -> Affines:
+    def near(self, lon_lat: Floats, x: float | Floats | None) -> Floats:
+        """The places in this CRS, on the same side of the antimeridian as `x`."""
+        xy = self.from_lon_lat(lon_lat)
+        if self.period and x is not None:
+            xy[:, 0] += np.round((x - xy[:, 0]) / self.period) * self.period
+        return xy
+
+    def frames(self, lon_lat: Floats, near_x: float | Floats | None = None) -> Affines:
         """Maps from true metres east and north of each place to this CRS."""
-        origin = self.from_lon_lat(lon_lat)
-        # Step away from the antimeridian, where coordinates jump.
-        metres_east = np.where(lon_lat[:, 0] > 0, -_STEP_M, _STEP_M)
-        axes = []
-        for azimuth, metres in ((90.0, metres_east), (0.0, np.full(len(lon_lat), _STEP_M))):
-            lon, lat, _ = _EARTH.fwd(
-                lon_lat[:, 0], lon_lat[:, 1], np.full(len(lon_lat), azimuth), metres
-            )
-            axes.append((self.from_lon_lat(np.stack([lon, lat], -1)) - origin) / metres[:, None])
+        origin, axes = self.near(lon_lat, near_x), []
+        for azimuth in (90.0, 0.0):
+            azimuths, metres = (np.full(len(lon_lat), each) for each in (azimuth, _STEP_M))
+            lon, lat, _ = _EARTH.fwd(lon_lat[:, 0], lon_lat[:, 1], azimuths, metres)
+            axes.append((self.near(np.stack([lon, lat], -1), origin[:, 0]) - origin) / _STEP_M)
         return Affines.from_axes(axes[0], axes[1], origin)
 
 

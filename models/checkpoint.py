@@ -13,16 +13,15 @@ import torch
 from torch import Tensor
 from typing_extensions import TypeVar
 
+from ..spec.cards import METADATA_KEY, checkpoint_path, damaged, read_description
 from ..spec.errors import UserError
 from ..spec.grades import GRADES, Classes
-from ..spec.jobs import BUNDLED_MODELS
 from .detector import CNN27, Detector, Thresholds
 from .network import DamageNetwork, Network
 from .settings import Architecture, CropRule
 
 FORMAT_VERSION = 1
-BUNDLED_FOLDER = Path(__file__).parent / "checkpoints"
-_METADATA_KEY = "aftermath"
+_MOST_PX, _MOST_WIDTH, _MOST_LAYERS, _MOST_WINDOW_M = 1024, 8192, 8, 2000
 
 Net_co = TypeVar("Net_co", bound=Network, default=Network, covariant=True)
 
@@ -57,7 +56,7 @@ class Checkpoint(Generic[Net_co]):
         if isinstance(self.network, Detector):
             description["thresholds"] = asdict(self.network.thresholds)
         weights = {name: _compact(each) for name, each in self.network.state_dict().items()}
-        path.write_bytes(safetensors.torch.save(weights, {_METADATA_KEY: json.dumps(description)}))
+        path.write_bytes(safetensors.torch.save(weights, {METADATA_KEY: json.dumps(description)}))
 
 
 def _compact(tensor: Tensor) -> Tensor:
@@ -67,24 +66,20 @@ def _compact(tensor: Tensor) -> Tensor:
 
 def load_checkpoint(model: str) -> Checkpoint:
     """Loads a file or a bundled name. It needs no network and runs no code from the file."""
-    bundled = model.strip().lower()
-    path = BUNDLED_FOLDER / f"{bundled}.safetensors" if bundled in BUNDLED_MODELS else Path(model)
-    if not path.is_file():
-        raise UserError(
-            f"There is no model '{model}'. Give a .safetensors file, or one of: "
-            f"{', '.join(BUNDLED_MODELS)}."
-        )
+    description = read_description(model)
     try:
-        with safetensors.safe_open(path, framework="pt") as file:
-            description = json.loads(file.metadata()[_METADATA_KEY])
         if description["format"] > FORMAT_VERSION:
             raise UserError(f"The model '{model}' is from a newer Aftermath. Update the plugin.")
-        return _build(description, safetensors.torch.load(path.read_bytes()))
-    except (safetensors.SafetensorError, LookupError, TypeError, ValueError, RuntimeError) as error:
-        raise UserError(
-            f"The model '{model}' is damaged, or is not an Aftermath checkpoint. "
-            "Copy or download it again, or choose another."
-        ) from error
+        return _build(description, safetensors.torch.load(checkpoint_path(model).read_bytes()))
+    except (
+        safetensors.SafetensorError,
+        LookupError,
+        TypeError,
+        ValueError,
+        RuntimeError,
+        AttributeError,
+    ) as error:
+        raise damaged(model) from error
 
 
 def load_grader(model: str) -> Checkpoint[DamageNetwork]:
@@ -126,11 +121,19 @@ def _build(description: dict[str, Any], weights: dict[str, Tensor]) -> Checkpoin
     temperature = float(description["temperature"])
     if not (
         has_known_backbone(architecture)
+        and _is_within_limits(architecture, crop_rule)
         and [grade for grades in classes for grade in grades] == list(range(len(GRADES)))
         and temperature > 0
         and all(torch.isfinite(tensor).all() for tensor in weights.values())
     ):
         raise ValueError("implausible settings or weights")
+    # A small file must not get to name a backbone that fills the memory.
+    with torch.device("meta"):
+        outline = build_network(architecture, crop_rule.size_px, len(classes)).state_dict()
+    if {name: each.shape for name, each in outline.items()} != {
+        name: each.shape for name, each in weights.items()
+    }:
+        raise ValueError("the weights are of another network")
     network = build_network(architecture, crop_rule.size_px, len(classes))
     if isinstance(network, Detector):
         network.thresholds = Thresholds(**description["thresholds"])
@@ -138,6 +141,20 @@ def _build(description: dict[str, Any], weights: dict[str, Tensor]) -> Checkpoin
             raise ValueError("implausible thresholds")
     network.load_state_dict(weights)
     return Checkpoint(network.eval(), crop_rule, classes, temperature, description["card"])
+
+
+def _is_within_limits(architecture: Architecture, rule: CropRule) -> bool:
+    return (
+        16 <= rule.size_px <= _MOST_PX
+        and 0 <= architecture.input_px <= _MOST_PX
+        and len(architecture.hidden) <= _MOST_LAYERS
+        and max(architecture.date_width, *architecture.hidden, 0) <= _MOST_WIDTH
+        and 1 <= rule.min_m <= _MOST_WINDOW_M
+        and 0 <= rule.margin_m <= _MOST_WINDOW_M
+        and 0 <= rule.scale <= 10
+        and rule.shape in ("square", "box", "rectangle")
+        and min(architecture.std) > 0
+    )
 
 
 def has_known_backbone(architecture: Architecture) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
@@ -17,7 +17,10 @@ class Status(str, Enum):
     POST_ONLY = "post-only"
     OUTSIDE = "outside"
     NO_DATA = "no-data"
+    OBSCURED = "obscured"
     BAD_GEOMETRY = "bad-geometry"
+    UNCLEAR = "unclear"
+    NO_BUILDING = "no-building"
 
 
 class Outcome(str, Enum):
@@ -50,11 +53,30 @@ DAMAGE_FIELDS = (
     Field("dmg_model", int, "The model's grade"),
     Field("dmg_review", int, "The reviewer's grade"),
     Field("dmg_status", str, "ok, post-only, or why the building was not assessed"),
+    Field("dmg_image", str, "The post-event image that the model graded it from"),
 )
 OUTCOME_FIELDS = (
     Field("ref_grade", int, "The reference label's grade"),
     Field("outcome", str, "True or false positive or negative; NULL if not compared"),
 )
+GRADE_STEMS = ("none", "minor", "major", "destroy")
+ZONE_FIELDS = (
+    *(Field(f"n_{each}", int, "Buildings with this grade") for each in GRADE_STEMS),
+    Field("n_unseen", int, "Buildings that were not assessed"),
+    *(Field(f"s_{each}", float, "This grade's share of the assessed") for each in GRADE_STEMS),
+    Field("s_severe", float, "The share that has major damage or is destroyed"),
+    *(
+        Field(f"{kind}_{each}", float, meaning)
+        for kind, meaning in (
+            ("e", "The total, corrected by the Check sample"),
+            ("lo", "The lower end of its 95% interval"),
+            ("hi", "The upper end of its 95% interval"),
+        )
+        for each in GRADE_STEMS
+    ),
+    Field("verified", int, "1 if there is a Check sample"),
+)
+EXPORT_FIELD = Field("dmg_class", str, "The grade in another organisation's words")
 _RANK_FIELDS = (
     Field("rank", int, "1 is where to look first"),
     Field("priority", float, "The score times the hazard; it sets the rank"),
@@ -78,10 +100,27 @@ PHOTO_FIELDS = (
 )
 FIELD_TYPES = {
     each.name: each.type
-    for each in (*DAMAGE_FIELDS, *OUTCOME_FIELDS, *HOTSPOT_FIELDS, *PHOTO_FIELDS)
+    for each in (
+        *DAMAGE_FIELDS,
+        *OUTCOME_FIELDS,
+        *ZONE_FIELDS,
+        EXPORT_FIELD,
+        *HOTSPOT_FIELDS,
+        *PHOTO_FIELDS,
+    )
 }
 FORMATS_WITHOUT_PICTURES = (".shp", ".csv", ".xlsx", ".ods")
 NOT_ASSESSED = "Not assessed"
+NEEDS_REVIEW = "Needs review"  # the fact in a layer's metadata that says why
+
+
+def described(facts: Mapping[str, str]) -> str:
+    """As a layer's metadata holds them."""
+    return "\n".join(f"{name}: {text}" for name, text in facts.items())
+
+
+def facts_in(description: str) -> dict[str, str]:
+    return dict(re.findall(r"^(.+?): (.*)$", description, re.MULTILINE))
 
 
 def layer_name(file_stem: str) -> str:

@@ -18,14 +18,14 @@ NORMAL, ANOMALOUS = 0, 3
 ANOMALY_CLASSES: Classes = ((0,), (1, 2, 3))
 
 _SPELLINGS = (
-    ("0", "d0", "none", "nodamage", "undamaged", "intact", "normal"),
-    ("1", "d1", "minor", "minordamage", "light"),
-    ("2", "d2", "major", "majordamage", "heavy"),
+    ("0", "d0", "none", "no", "un", "intact", "normal"),
+    ("1", "d1", "minor", "light"),
+    ("2", "d2", "major", "heavy"),
     ("3", "d3", "destroyed", "collapse", "collapsed"),
 )
 _GRADE_OF = {word: grade for grade, words in enumerate(_SPELLINGS) for word in words}
 _NO_GRADE = ("", "nan", "null", "unclassified")
-_MARKS = {"damaged": ANOMALOUS, "damage": ANOMALOUS, "anomalous": ANOMALOUS, "anomaly": ANOMALOUS}
+MARK_WORDS = "damaged=3; damage=3; anomalous=3; anomaly=3"  # for a detector's areas
 
 
 def parse_classes(grouping: str) -> Classes:
@@ -42,12 +42,21 @@ def class_label(grades: Sequence[int]) -> str:
     return " or ".join(GRADE_LABELS[grade] for grade in grades).capitalize()
 
 
+def label_text(value: object) -> str:
+    """A cell as text, the same for 2 and 2.0, and empty for no value."""
+    text = "" if value is None or value != value else str(value).strip()
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", text)
+
+
+def bare_word(label: str) -> str:
+    """Without case, punctuation, or the word damage beside others."""
+    word = re.sub(r"(?<=\w)[\W_]+", "", label.strip().casefold())
+    return re.sub(r"damaged?", "", word) or word
+
+
 def parse_grade(value: object, where: str) -> int | None:
     """The grade that a label stands for, or None where it is empty."""
-    if value is None:
-        return None
-    text = re.sub(r"\.0+$", "", str(value).strip().casefold())
-    word = re.sub(r"(?<=\w)[\s_-]+", "", text)
+    word = bare_word(label_text(value))
     if word in _NO_GRADE:
         return None
     # Folders are often named with both, as in "2-major".
@@ -58,16 +67,6 @@ def parse_grade(value: object, where: str) -> int | None:
             f"Use 0 to 3, or {', '.join(GRADES)}."
         )
     return grades.pop()
-
-
-def parse_mark(value: object, where: str) -> int | None:
-    """A grade, or for a detector just the word damaged."""
-    try:
-        return _MARKS.get(str(value).strip().casefold()) or parse_grade(value, where)
-    except UserError as error:
-        raise UserError(
-            f"The label '{value}' in {where} is unknown. Use normal and damaged, or 0 and 1."
-        ) from error
 
 
 def is_normal(folder_name: str) -> bool:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from .fields import PROBABILITY_FIELDS
 from .grades import GRADES, GROUPINGS
 from .parameters import Job, Kind, Parameter
+from .reviews import CHECK, TEACH
+from .vocabularies import EXPORTED, SCALES
 
 GRADERS = ("satellite", "earthquake-aerial")
 DETECTORS = ("overhead-anomaly", "drone-anomaly")
@@ -18,12 +19,24 @@ PRESETS = (
     *BUNDLED_MODELS,
 )
 AS_PRESET = "preset"
+COARSEST_PIXEL_M = 3.0
+
+
+def _advanced(name: str, kind: Kind, label: str, text: str, **rest: Any) -> Parameter:
+    return Parameter(name, kind, label, text, optional="default" not in rest, advanced=True, **rest)
+
+
+def _preset_choice(name: str, label: str, text: str, *choices: str) -> Parameter:
+    return _advanced(
+        name, Kind.CHOICE, label, text, default=AS_PRESET, choices=(AS_PRESET, *choices)
+    )
+
 
 POST = Parameter(
     "POST",
     Kind.RASTER,
     "Post-event image",
-    "A georeferenced colour image taken after the disaster, with pixels of about 1 m or finer.",
+    "A georeferenced image taken after the disaster, with pixels of about 1 m or finer.",
 )
 PRE = Parameter(
     "PRE",
@@ -37,7 +50,8 @@ FOOTPRINTS = Parameter(
     "FOOTPRINTS",
     Kind.FEATURES,
     "Building footprints",
-    "The outlines of the buildings as they stood before the disaster, in any CRS.",
+    "The outlines of the buildings as they stood before the disaster, in any CRS. Points work "
+    "too, less well.",
 )
 MODEL = Parameter(
     "MODEL",
@@ -71,7 +85,8 @@ LABELS = Parameter(
     "LABELS",
     Kind.FEATURES,
     "Labels",
-    "Points or polygons with known grades, matched to the buildings by place. Leave it empty if "
+    "Points or polygons with known grades, matched to the buildings by place, or a table that is "
+    "joined by id. Leave it empty if "
     "the buildings' own layer holds the grades. For an anomaly model, areas marked normal or "
     "damaged, with no need of footprints.",
     optional=True,
@@ -80,10 +95,60 @@ LABEL_FIELD = Parameter(
     "LABEL_FIELD",
     Kind.FIELD,
     "Label field",
-    "The field with the known grade: 0 to 3, or none, minor, major, destroyed.",
+    "The field with the known grade, in the words of xBD, UNOSAT, Copernicus EMS, FEMA or EMS-98.",
     optional=True,
     parents=("LABELS", "FOOTPRINTS"),
 )
+LABEL_OPTIONS = (
+    _advanced(
+        "LABEL_SCALE",
+        Kind.CHOICE,
+        "Scale of the labels",
+        "Needed for numbers, which run the other way in UNOSAT's.",
+        default="auto",
+        choices=SCALES,
+    ),
+    _advanced(
+        "LABEL_MAP",
+        Kind.TEXT,
+        "Meaning of other labels",
+        "As in: roof gone=major; cracked=minor; not sure=skip.",
+    ),
+    _advanced(
+        "LABEL_ID",
+        Kind.TEXT,
+        "Join labels by",
+        "The id field that the labels share with the buildings, or building_field=label_field.",
+    ),
+    _advanced(
+        "UNLABELLED",
+        Kind.CHOICE,
+        "Buildings without a label",
+        "Choose undamaged only if all were inspected and just the damaged ones are listed.",
+        default="unknown",
+        choices=("unknown", "undamaged"),
+    ),
+)
+REVIEWS = Parameter(
+    "REVIEWS",
+    Kind.FILE,
+    "Reviews",
+    "The review file from Aftermath's panel.",
+    optional=True,
+    extension="gpkg",
+)
+
+
+def _bands(image: Parameter) -> Parameter:
+    return _advanced(
+        f"{image.name}_BANDS",
+        Kind.TEXT,
+        f"{image.label}: bands",
+        "Red, green and blue, as in 3,2,1. By default, those that its layer or file names.",
+    )
+
+
+BANDS = (_bands(POST), _bands(PRE))
 LABELLED_DATA = (
     DATA,
     replace(POST, optional=True, help="With footprints and labels, instead of DATA or beside it."),
@@ -91,6 +156,8 @@ LABELLED_DATA = (
     replace(FOOTPRINTS, optional=True),
     LABELS,
     LABEL_FIELD,
+    *LABEL_OPTIONS,
+    *BANDS,
 )
 CHECKPOINT = Parameter(
     "OUTPUT", Kind.OUTPUT_FILE, "New model", "The checkpoint.", extension="safetensors"
@@ -103,16 +170,6 @@ REPORT = Parameter(
     optional=True,
     extension="html",
 )
-
-
-def _advanced(name: str, kind: Kind, label: str, text: str, **rest: Any) -> Parameter:
-    return Parameter(name, kind, label, text, optional="default" not in rest, advanced=True, **rest)
-
-
-def _preset_choice(name: str, label: str, text: str, *choices: str) -> Parameter:
-    return _advanced(
-        name, Kind.CHOICE, label, text, default=AS_PRESET, choices=(AS_PRESET, *choices)
-    )
 
 
 EPOCHS = _advanced("EPOCHS", Kind.INTEGER, "Epochs", "The most passes over the data.", minimum=1)
@@ -148,8 +205,25 @@ ASSESS = Job(
         PRE,
         FOOTPRINTS,
         MODEL,
+        replace(REVIEWS, help=REVIEWS.help + " Its verdicts stand above the model's grades."),
+        _advanced(
+            "BUILDINGS",
+            Kind.CHOICE,
+            "Buildings to grade",
+            "With unassessed, give an earlier damage layer as the footprints: its grades stay, and "
+            "its gaps are filled from this image.",
+            default="all",
+            choices=("all", "unassessed"),
+        ),
+        *BANDS,
         DEVICE,
-        Parameter("OUTPUT", Kind.OUTPUT_LAYER, "Building damage", "The styled damage layer."),
+        Parameter(
+            "OUTPUT",
+            Kind.OUTPUT_LAYER,
+            "Building damage",
+            "The styled damage layer.",
+            parents=("FOOTPRINTS",),
+        ),
     ),
 )
 
@@ -165,6 +239,8 @@ CROPS = Job(
         FOOTPRINTS,
         LABELS,
         LABEL_FIELD,
+        *LABEL_OPTIONS,
+        *BANDS,
         replace(MODEL, help="The model whose crop rule is used. " + MODEL.help, advanced=True),
         Parameter("OUTPUT", Kind.OUTPUT_FOLDER, "Crop set", "A new or empty folder."),
     ),
@@ -244,6 +320,7 @@ ADAPT = Job(
     (
         replace(ANY_MODEL, label="Starting model"),
         *LABELLED_DATA,
+        replace(REVIEWS, help=REVIEWS.help + " It gives the labels, but for those of a Check."),
         Parameter(
             "HISTORY",
             Kind.DATA,
@@ -299,10 +376,10 @@ EVALUATE = Job(
             "Damage layer",
             "A result of assess, to evaluate instead of a model.",
             optional=True,
-            fields=("damage", *(each.name for each in PROBABILITY_FIELDS)),
         ),
         LABELS,
         replace(LABEL_FIELD, parents=("LABELS", "INPUT")),
+        *LABEL_OPTIONS,
         replace(POST, optional=True, help="For the pictures of a layer's worst mistakes."),
         replace(PRE, help="Shown beside the post-event pictures."),
         _advanced(
@@ -345,6 +422,7 @@ EVALUATE = Job(
             Kind.OUTPUT_LAYER,
             "Errors",
             "The damage layer, styled by true and false positives and negatives.",
+            parents=("INPUT",),
             optional=True,
         ),
     ),
@@ -353,6 +431,7 @@ EVALUATE = Job(
 DETECTOR = replace(
     MODEL, help=f"An anomaly checkpoint, or a bundled model: {', '.join(DETECTORS)}."
 )
+IMAGE = replace(POST, name="IMAGE", label="Image")
 HAZARD = (
     Parameter(
         "HAZARD",
@@ -380,9 +459,10 @@ HEATMAP = Job(
     "and destroyed buildings.\n\n"
     "The map says where to look first. Quiet ground is not proof that nobody needs help there.",
     (
-        replace(POST, name="IMAGE", label="Image"),
+        IMAGE,
         replace(DETECTOR, default="overhead-anomaly"),
         *HAZARD,
+        _bands(IMAGE),
         DEVICE,
         Parameter("OUTPUT", Kind.OUTPUT_RASTER, "Damage heatmap", "A Cloud-Optimized GeoTIFF."),
         Parameter(
@@ -414,4 +494,74 @@ TRIAGE = Job(
     ),
 )
 
-JOBS = {job.name: job for job in (ASSESS, HEATMAP, TRIAGE, CROPS, TRAIN, ADAPT, EVALUATE)}
+SUMMARIZE = Job(
+    "summarize",
+    "Summarize damage by zone",
+    "Counts the buildings of each grade in each zone, and writes a situation report.\n\n"
+    "Without zones it draws hexagons. Buildings that were not assessed are counted apart. With a "
+    "Check sample from Aftermath's panel, the totals are corrected and get 95% intervals; without "
+    "one they are marked as unverified.",
+    (
+        Parameter("INPUT", Kind.FEATURES, "Damage layer", "A result of assess."),
+        Parameter("ZONES", Kind.FEATURES, "Zones", "Districts or any polygons.", optional=True),
+        Parameter(
+            "ZONE_FIELD",
+            Kind.FIELD,
+            "Zone name",
+            "The field that names them in the report.",
+            optional=True,
+            parents=("ZONES",),
+        ),
+        replace(REVIEWS, help=REVIEWS.help + " Its Check sample corrects the totals."),
+        Parameter(
+            "VOCABULARY",
+            Kind.CHOICE,
+            "Vocabulary of the export",
+            "Whose words the exported grades are in.",
+            default="unosat",
+            choices=tuple(EXPORTED),
+        ),
+        Parameter(
+            "OUTPUT", Kind.OUTPUT_LAYER, "Damage by zone", "The styled totals.", parents=("ZONES",)
+        ),
+        replace(REPORT, label="Situation report", help="One printable, self-contained page."),
+        Parameter(
+            "EXPORT",
+            Kind.OUTPUT_LAYER,
+            "Exported grades",
+            "The damage layer with the field dmg_class, in that vocabulary.",
+            optional=True,
+            parents=("INPUT",),
+        ),
+    ),
+)
+
+JOBS = {
+    each.name: each for each in (ASSESS, SUMMARIZE, HEATMAP, TRIAGE, CROPS, TRAIN, ADAPT, EVALUATE)
+}
+
+# The dock's own steps. They are no algorithms or commands.
+_IN_PLACE = (
+    Parameter("INPUT", Kind.TEXT, "Damage layer", ""),
+    POST,
+    PRE,
+    *BANDS,
+    MODEL,
+    REVIEWS,
+    DEVICE,
+)
+QUEUE = Job(
+    "queue",
+    "Choose buildings to review",
+    "",
+    (*_IN_PLACE, Parameter("QUEUE", Kind.CHOICE, "Queue", "", choices=(TEACH, CHECK))),
+)
+REGRADE = Job(
+    "regrade",
+    "Regrade the layer",
+    "",
+    (*_IN_PLACE, replace(CHECKPOINT, name="REFIT", optional=True)),
+)
+VIEWS = Job("views", "Fetch pictures", "", (POST, PRE, *BANDS))
+STATUS = Job("status", "Ask the engine", "", (DEVICE,))
+DOCK_JOBS = {each.name: each for each in (QUEUE, REGRADE, VIEWS, STATUS)}

@@ -19,6 +19,7 @@ class Kind(Enum):
     FIELD = auto()  # a field of the first of `Parameter.parents` that is given
     MODEL = auto()  # a checkpoint's path, or a bundled name
     DATA = auto()  # a list of folders of labelled data
+    FILE = auto()
     FOLDER = auto()
     CHOICE = auto()  # one of `Parameter.choices`
     INTEGER = auto()
@@ -41,10 +42,10 @@ class Parameter:
     advanced: bool = False
     choices: tuple[str, ...] = ()
     minimum: float | None = None
-    parents: tuple[str, ...] = ()  # the layers whose field it names; a TEXT may name one
-    fields: tuple[str, ...] = ()  # of FEATURES: those that the engine always reads, if they exist
+    # The layers whose field it names, as a TEXT may too; of an OUTPUT_LAYER, whose features it has.
+    parents: tuple[str, ...] = ()
     by_default: bool = False  # of an optional OUTPUT_LAYER: the toolbox asks for it at first
-    extension: str = ""  # of an OUTPUT_FILE, without the dot
+    extension: str = ""  # of a FILE or an OUTPUT_FILE, without the dot
 
     @property
     def option(self) -> str:

@@ -10,6 +10,14 @@ from .fields import NOT_ASSESSED, PICTURE_FIELD, Outcome
 # Each is darker than the last, so the order survives colour blindness and a grey print.
 GRADE_COLOURS = ("#c6ecff", "#ffc233", "#e8590c", "#8c0a50")
 NOT_ASSESSED_COLOUR = "#8a8a8a"
+# From which share of major damage and destroyed buildings a zone gets each colour.
+SEVERITY_STEPS = (
+    (0.0, "Under 2%", "#c6ecff"),
+    (0.02, "2 to 10%", "#ffe9a8"),
+    (0.1, "10 to 25%", "#ffc233"),
+    (0.25, "25 to 50%", "#e8590c"),
+    (0.5, "50% or more", "#8c0a50"),
+)
 # Each stop's share of the display range, colour and opacity. Quiet ground stays clear.
 HEAT_RAMP = (
     (0.0, "#ffe94d", 0),
@@ -29,13 +37,25 @@ _OUTLINES = (_DARK_OUTLINE, _DARK_OUTLINE, _DARK_OUTLINE, _LIGHT_OUTLINE)
 _Category = tuple[str, str, str, list[Element]]  # value, its type, label, symbol layers
 
 
-def damage_style(labels: Mapping[int, str]) -> str:
-    """The style for polygons whose `damage` takes these values, with their words."""
+def damage_style(labels: Mapping[int, str], *, for_points: bool = False) -> str:
+    """The style for features whose `damage` takes these values, with their words."""
+    draw = _marker if for_points else _fill
     entries: list[_Category] = [
-        (str(grade), "int", label, [_fill(GRADE_COLOURS[grade], _OUTLINES[grade])])
+        (str(grade), "int", label, [draw(GRADE_COLOURS[grade], _OUTLINES[grade])])
         for grade, label in sorted(labels.items())
     ]
-    return _qml(_categorised("damage", [*entries, ("", "NULL", NOT_ASSESSED, _hatched_grey())]))
+    unseen = [_marker(NOT_ASSESSED_COLOUR, _DARK_OUTLINE)] if for_points else _hatched_grey()
+    entries.append(("", "NULL", NOT_ASSESSED, unseen))
+    return _qml(_categorised("damage", entries, "marker" if for_points else "fill"))
+
+
+def zone_style() -> str:
+    entries: list[_Category] = [
+        (str(step), "int", f"{label} major or destroyed", [_fill(colour, _DARK_OUTLINE)])
+        for step, (_, label, colour) in enumerate(SEVERITY_STEPS)
+    ]
+    step = " + ".join(f'("s_severe" >= {share})' for share, _, _ in SEVERITY_STEPS[1:])
+    return _qml(_categorised(step, [*entries, ("", "NULL", "Nothing assessed", _hatched_grey())]))
 
 
 def outcome_style() -> str:
@@ -86,14 +106,8 @@ def hotspot_style() -> str:
 def photo_style() -> str:
     """Points whose map tip shows the heatmap."""
     looks = (("1", "Likely damage", GRADE_COLOURS[3], "3.4"), ("0", "Looks normal", "#c6ecff", "2"))
-    edge = _rgba(_LIGHT_OUTLINE)
     entries: list[_Category] = [
-        (
-            value,
-            "int",
-            label,
-            [_symbol_layer("SimpleMarker", color=_rgba(colour), outline_color=edge, size=size)],
-        )
+        (value, "int", label, [_marker(colour, _LIGHT_OUTLINE, size)])
         for value, label, colour, size in looks
     ]
     tip = Element("mapTip", enabled="1")
@@ -174,6 +188,12 @@ def _fill(colour: str, outline: str) -> Element:
         outline_width="0.5",
         outline_width_unit="RenderMetersInMapUnits",
         outline_width_map_unit_scale="3x:0,0,1,0.01,1,0.35",
+    )
+
+
+def _marker(colour: str, outline: str, size: str = "2.4") -> Element:
+    return _symbol_layer(
+        "SimpleMarker", color=_rgba(colour), outline_color=_rgba(outline), size=size
     )
 
 

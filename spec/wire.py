@@ -77,6 +77,7 @@ class TableHeader:
     crs: str = ""  # WKT; empty where there is none
     geometry_type: str = ""  # of features that the engine made
     name: str = ""  # what the user calls the layer, for messages
+    description: str = ""  # its metadata's abstract
 
 
 def write_table(path: Path, header: TableHeader, rows: Iterable[Sequence[object]]) -> None:

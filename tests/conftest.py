@@ -10,6 +10,14 @@ from PIL import ExifTags, Image
 from aftermath.tools.town import draw_town
 
 
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    """An empty cache for each test, so that none gets another's results."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("AFTERMATH_CACHE", str(folder))
+    return folder
+
+
 @pytest.fixture(scope="session")
 def town(tmp_path_factory):
     """The drawn town. Every test shares its files, so none may change them."""
@@ -86,3 +94,17 @@ def photos(town, tmp_path_factory):
     (folder / "broken.jpg").write_bytes((folder / "ruins.jpg").read_bytes()[:2000])
     (folder / "flight.log").write_text("not a photo")
     return folder
+
+
+@pytest.fixture(scope="session")
+def processing(qgis_processing):  # noqa: ARG001
+    """QGIS's `processing` module, with the provider loaded."""
+    import processing
+    from qgis.core import QgsApplication
+
+    from aftermath.algorithms.provider import Provider
+
+    provider = Provider()
+    QgsApplication.processingRegistry().addProvider(provider)
+    yield processing
+    QgsApplication.processingRegistry().removeProvider(provider)

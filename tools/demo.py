@@ -28,7 +28,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QRectF, QSettings
 
-from ..algorithms.assess import AssessAlgorithm
+from ..algorithms.job import JobAlgorithm
 from ..spec.jobs import ASSESS
 from .town import draw_town
 
@@ -64,7 +64,7 @@ def start_qgis(settings: Path) -> QgsApplication:
 def assess(parameters: dict[str, Path | None]) -> str:
     values = {name: str(path) for name, path in parameters.items() if path}
     context, feedback = QgsProcessingContext(), PrintedFeedback()
-    results, succeeded = AssessAlgorithm(ASSESS).run(values, context, feedback)
+    results, succeeded = JobAlgorithm(ASSESS).run(values, context, feedback)
     if not succeeded:
         raise SystemExit(1)
     return str(results["OUTPUT"])

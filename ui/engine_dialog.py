@@ -6,14 +6,12 @@ from pathlib import Path
 
 from qgis.core import QgsApplication
 from qgis.gui import QgsCollapsibleGroupBoxBasic, QgsFileWidget
-from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QTextCursor
 from qgis.PyQt.QtWidgets import (
     QCheckBox,
     QDialog,
     QDialogButtonBox,
     QFormLayout,
-    QLabel,
     QPlainTextEdit,
     QProgressBar,
     QPushButton,
@@ -27,6 +25,7 @@ from ..bridge.python import choose_python, chosen_python, find_engine, private_f
 from ..bridge.text import tr
 from ..spec.errors import UserError
 from .install_task import InstallTask
+from .widgets import text_label
 
 _GIGABYTE = 1e9
 
@@ -35,7 +34,7 @@ class EngineDialog(QDialog):
     def __init__(self, parent: QWidget | None = None) -> None:
         super().__init__(parent)
         self._task: InstallTask | None = None
-        self.engine, self.plan, self.status = _label(), _label(), _label()
+        self.engine, self.plan, self.status = text_label(), text_label(), text_label()
         self.gpu = QCheckBox(tr("Use the NVIDIA GPU (faster, but a much larger download)"))
         self.gpu.setChecked(has_nvidia_gpu())
         self.wheels = QgsFileWidget()
@@ -76,7 +75,7 @@ class EngineDialog(QDialog):
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
         buttons.addButton(self.install, QDialogButtonBox.ButtonRole.ActionRole)
         buttons.addButton(self.cancel, QDialogButtonBox.ButtonRole.ActionRole)
-        buttons.rejected.connect(self.hide)
+        buttons.rejected.connect(self.reject)
         layout = QVBoxLayout(self)
         for widget in (self.engine, self.plan, self.gpu, self._options, self.status, self.progress):
             layout.addWidget(widget)
@@ -90,7 +89,7 @@ class EngineDialog(QDialog):
         return Source(self.gpu.isChecked(), Path(wheels) if wheels else None)
 
     def _refresh(self) -> None:
-        self.engine.setText(_engine_text())
+        self.engine.setText(engine_text())
         self.plan.setText(_plan_text(self._source()))
         idle = self._task is None
         for widget in (self.install, self.gpu, self._options):
@@ -131,15 +130,7 @@ class EngineDialog(QDialog):
         self._refresh()
 
 
-def _label() -> QLabel:
-    label = QLabel()
-    label.setWordWrap(True)
-    label.setTextFormat(Qt.TextFormat.PlainText)
-    label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-    return label
-
-
-def _engine_text() -> str:
+def engine_text() -> str:
     try:
         return tr("The engine runs in {}").format(find_engine().executable)
     except UserError as error:

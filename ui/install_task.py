@@ -34,7 +34,7 @@ class InstallTask(QgsTask):
         except UserError as error:
             self._outcome = str(error)
             return False
-        self._outcome = tr("Installed. Choose Plugins > Aftermath > Assess building damage.")
+        self._outcome = tr("Installed. Open the panel with Plugins > Aftermath.")
         return True
 
     def finished(self, result: bool) -> None:

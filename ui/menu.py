@@ -1,13 +1,15 @@
-"""The plugin's menu, and its offer to install the engine."""
+"""The plugin's menu and toolbar button, and its offer to install the engine."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING, Any, cast
 
 from qgis.core import Qgis
 from qgis.gui import QgisInterface, QgsMessageBarItem
 from qgis.PyQt import sip
+from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QAction, QPushButton
 
 from ..algorithms.icons import load_icon
@@ -15,7 +17,10 @@ from ..bridge.python import find_engine
 from ..bridge.text import tr
 from ..spec.errors import UserError
 from ..spec.jobs import JOBS
-from .engine_dialog import EngineDialog
+
+if TYPE_CHECKING:
+    from .dock import Dock
+    from .engine_dialog import EngineDialog
 
 _TITLE = "&Aftermath"
 
@@ -26,6 +31,9 @@ class Menu:
         self._actions: list[QAction] = []
         self._dialog: EngineDialog | None = None
         self._offer: QgsMessageBarItem | None = None
+        self.dock: Dock | None = None
+        self._add("aftermath", tr("Open the panel"), self._open_dock)
+        iface.addToolBarIcon(self._actions[0])
         for job in JOBS.values():
             self._add(job.name, tr(job.title), partial(_open_algorithm, job.name))
         self._add("engine", tr("Install engine"), self._open_engine_dialog)
@@ -36,6 +44,11 @@ class Menu:
 
     def remove(self) -> None:
         self._withdraw_offer()
+        if self.dock:
+            self.dock.remove()
+            self._iface.removeDockWidget(self.dock)
+            sip.delete(self.dock)  # now: the plugin's modules are about to go
+        self._iface.removeToolBarIcon(self._actions[0])
         for action in self._actions:
             self._iface.removePluginMenu(_TITLE, action)
             action.deleteLater()
@@ -49,6 +62,19 @@ class Menu:
         action.triggered.connect(handler)
         self._iface.addPluginToMenu(_TITLE, action)
         self._actions.append(action)
+
+    def _open_dock(self) -> None:
+        """It is built only now, so that it adds nothing to QGIS's start."""
+        from .dock import Dock
+
+        if not self.dock:
+            self.dock = Dock(cast(Any, self._iface.mapCanvas()), self._open_engine_dialog)
+            self._iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.dock)
+        self.dock.setUserVisible(True)
+
+    def _refresh_dock(self) -> None:
+        if self.dock:
+            self.dock.assess.refresh()
 
     def _offer_engine(self) -> None:
         button = QPushButton(tr("Install engine…"))
@@ -64,8 +90,12 @@ class Menu:
         self._offer = None
 
     def _open_engine_dialog(self) -> None:
+        from .engine_dialog import EngineDialog
+
         self._withdraw_offer()
-        self._dialog = self._dialog or EngineDialog(self._iface.mainWindow())
+        if not self._dialog:
+            self._dialog = EngineDialog(self._iface.mainWindow())
+            self._dialog.finished.connect(self._refresh_dock)
         self._dialog.show()
         self._dialog.raise_()
 

@@ -6,15 +6,18 @@ import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from ...models.checkpoint import Checkpoint
 from ...models.network import DamageNetwork
+from ..footprints import Indices
+from ..windows import Floats
 
 # How strongly the old head is held, against the summed loss: it counts for less as labels grow.
-PULL = 0.1
+PULL = 0.05
 _BIAS_FREEDOM = 0.5
 _STEPS = 200
 
@@ -73,6 +76,19 @@ class HeadProblem:
 
         optimiser.step(objective)
         return change.detach()
+
+
+def label_weights(labels: Indices) -> Floats:
+    """With a mean of 1. A rare grade matters as much as a common one, but its labels are noisy."""
+    weights = np.bincount(labels)[labels] ** -0.5
+    return np.asarray(weights / weights.mean())
+
+
+def lenient_targets(labels: Indices, before: Tensor) -> Tensor:
+    """Labels say nothing of a class that they lack, so it keeps the starting model's share."""
+    certain = functional.one_hot(torch.from_numpy(labels), before.shape[1]).float()
+    kept = before * (certain.sum(dim=0) == 0)
+    return certain * (1 - kept.sum(dim=1, keepdim=True)) + kept
 
 
 def refit_head(

@@ -1,4 +1,4 @@
-"""The three ways to adapt. Each learns from some rows of a store and gives a new model."""
+"""The ways to adapt that train a network on some rows of a store."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from ..inference import Predictor
 from ..progress import Progress
 from ..training.calibration import calibrated_detector
 from ..training.loop import NO_ROWS, Lesson, Trainer
-from .head import PULL, HeadProblem, Scaling, refit_head
+from .head import PULL, HeadProblem, Scaling
 from .influence import influence
 
 # More passes fit the labels' errors. Many labels get at least a few, up to what a laptop can do.
@@ -64,17 +64,8 @@ class Adapter:
             advance(len(batch))
         return embeddings
 
-    def head(self, rows: Indices, progress: Progress) -> Checkpoint:
-        if self.start.window_m:  # a detector's head has several layers, which see turned pictures
-            return self._trained(rows, progress, backbone_rate=0)
-        targets = self._targets(rows)[rows]
-        return refit_head(self.start, self.embeddings[rows], targets, progress.check)
-
-    def fine_tune(self, rows: Indices, progress: Progress) -> Checkpoint:
-        return self._trained(rows, progress)
-
-    def data_transfer(self, rows: Indices, progress: Progress) -> Checkpoint:
-        certain = self._one_hot()
+    def _helpful_history(self, rows: Indices, progress: Progress) -> Indices:
+        certain = functional.one_hot(torch.from_numpy(self.labels), len(self.start.classes)).float()
         scaling = Scaling.of(self.embeddings[self.history])
         past, new = (
             HeadProblem.of(self.start, scaling, self.embeddings[each], certain[each])
@@ -85,15 +76,11 @@ class Adapter:
         kept = (scores <= 0) | ~np.isin(self.labels[self.history], self.labels[rows])
         self.selection, helpful = (scores, kept), self.history[kept]
         progress.log(f"{len(helpful):,} of {len(self.history):,} historical buildings are kept.")
-        return self._trained(rows, progress, beside=helpful)
+        return helpful
 
-    def _trained(
-        self,
-        rows: Indices,
-        progress: Progress,
-        beside: Indices = NO_ROWS,
-        backbone_rate: float = 1.0,
-    ) -> Checkpoint:
+    def trained(self, method: str, rows: Indices, progress: Progress) -> Checkpoint:
+        """A detector's head has several layers, so `head` trains it too."""
+        beside = self._helpful_history(rows, progress) if method == "data-transfer" else NO_ROWS
         schedule = DETECTOR_TUNING if self.start.window_m else FINE_TUNING
         crops = np.clip(_FEWEST_EPOCHS * len(rows), _USUAL_CROPS, _MOST_CROPS)
         if self.start.window_m:
@@ -101,13 +88,12 @@ class Adapter:
         schedule = replace(
             schedule,
             epochs=self.epochs or min(schedule.epochs, math.ceil(crops / len(rows))),
-            backbone_rate=schedule.backbone_rate * backbone_rate,
+            backbone_rate=0 if method == "head" else schedule.backbone_rate,
         )
         lesson = Lesson(
             self.store,
             self.labels,
             np.concatenate([rows, beside]),
-            targets=self._targets(np.concatenate([rows, beside])),
             spare=len(beside),
         )
         network = copy.deepcopy(self.start.network)
@@ -117,15 +103,3 @@ class Adapter:
             fields = self.embed(model, rows).split(256)
             return calibrated_detector(model, fields, torch.from_numpy(self.labels[rows]))
         return model
-
-    def _one_hot(self) -> Tensor:
-        return functional.one_hot(torch.from_numpy(self.labels), len(self.start.classes)).float()
-
-    def _targets(self, rows: Indices) -> Tensor:
-        """Labels say nothing of a class that they lack, so it keeps the starting model's share."""
-        certain = self._one_hot()
-        lacking = certain[rows].sum(dim=0) == 0
-        if not lacking.any():
-            return certain
-        kept = self.start.probabilities(self.embeddings) * lacking
-        return certain * (1 - kept.sum(dim=1, keepdim=True)) + kept

@@ -2,56 +2,94 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from ...models.checkpoint import Checkpoint
+from ...models.network import DamageNetwork
+from ..data.examples import Example
 from ..data.splits import folds
-from ..evaluation.figures import Graded
+from ..evaluation.figures import Graded, labels_of
 from ..footprints import Indices
 from ..progress import Progress
+from .head import label_weights, lenient_targets, refit_head
 from .methods import Adapter
 from .verdict import Verdict, judge
 
+FEWEST_LABELS = 20
 _REFIT_FOLDS, _TRAINING_FOLDS = 10, 3
-# Training is slow, so the trial ends once this many labels have been held out.
+# Training is slow, so its trial ends once this many labels have been held out.
 _ENOUGH_HELD_OUT = 250
 
+Tried = tuple["Checkpoint | None", Verdict]  # no model, unless the trial shows it to be better
 
-def try_method(
-    adapter: Adapter, method: str, rows: Indices, progress: Progress
-) -> tuple[Checkpoint | None, Verdict]:
-    """Folds are held out in turn. Only if that proves the method is a model made, from all."""
-    methods: dict[str, Callable[[Indices, Progress], Checkpoint]] = {
-        "head": adapter.head,
-        "fine-tune": adapter.fine_tune,
-        "data-transfer": adapter.data_transfer,
-    }
-    start, examples = adapter.start, [adapter.store.examples[row] for row in rows]
-    is_refit = method == "head" and not start.window_m
-    fold = folds(examples, _REFIT_FOLDS if is_refit else _TRAINING_FOLDS, adapter.seed, progress)
-    held_out = np.bincount(fold).cumsum()
-    trials = len(held_out) if is_refit else 1 + int((held_out[:-1] < _ENOUGH_HELD_OUT).sum())
-    parts = [progress.part(n / (trials + 1), (n + 1) / (trials + 1)) for n in range(trials + 1)]
 
-    before = start.probabilities(adapter.embeddings[rows]).double().numpy()
-    after = np.empty_like(before)
-    for trial in range(trials):
-        held = fold == trial
-        if not is_refit:
-            progress.log(f"Trial {trial + 1} of {trials}, with {held.sum():,} labels held out.")
-        model = methods[method](rows[~held], parts[trial])
-        embeddings = (
-            adapter.embeddings[rows[held]] if is_refit else adapter.embed(model, rows[held])
-        )
-        after[held] = model.probabilities(embeddings)
-    verdict = judge(
-        *(Graded.of(examples, each, start.classes)[fold < trials] for each in (before, after))
+def try_refit(
+    start: Checkpoint[DamageNetwork],
+    examples: Sequence[Example],
+    embeddings: Tensor,
+    seed: int,
+    progress: Progress,
+) -> Tried:
+    labels, before = labels_of(examples, start.classes), start.probabilities(embeddings)
+
+    def fit(rows: Indices) -> Checkpoint:
+        weights = torch.from_numpy(label_weights(labels[rows])).float()
+        targets = lenient_targets(labels[rows], before[rows]) * weights[:, None]
+        return refit_head(start, embeddings[rows], targets, progress.check)
+
+    fold = folds(examples, _REFIT_FOLDS, seed, progress)
+    return _tried(
+        examples,
+        before,
+        fold,
+        int(fold.max()) + 1,
+        fit,
+        lambda model, rows: model.probabilities(embeddings[rows]),
     )
+
+
+def try_method(adapter: Adapter, method: str, rows: Indices, progress: Progress) -> Tried:
+    start, examples = adapter.start, [adapter.store.examples[row] for row in rows]
+    if method == "head" and not start.window_m:
+        return try_refit(start, examples, adapter.embeddings[rows], adapter.seed, progress)
+    fold = folds(examples, _TRAINING_FOLDS, adapter.seed, progress)
+    trials = 1 + int((np.bincount(fold).cumsum()[:-1] < _ENOUGH_HELD_OUT).sum())
+    parts = (progress.part(n / (trials + 1), (n + 1) / (trials + 1)) for n in range(trials + 1))
+
+    def fit(some: Indices) -> Checkpoint:
+        held = len(rows) - len(some)
+        progress.log(f"A trial, with {held:,} labels held out." if held else "Learning from all.")
+        return adapter.trained(method, rows[some], next(parts))
+
+    def predict(model: Checkpoint, some: Indices) -> Tensor:
+        return model.probabilities(adapter.embed(model, rows[some]))
+
+    return _tried(
+        examples, start.probabilities(adapter.embeddings[rows]), fold, trials, fit, predict
+    )
+
+
+def _tried(
+    examples: Sequence[Example],
+    before: Tensor,
+    fold: Indices,
+    trials: int,
+    fit: Callable[[Indices], Checkpoint],
+    predict: Callable[[Checkpoint, Indices], Tensor],
+) -> Tried:
+    """Holds out the first folds in turn."""
+    after = torch.empty_like(before)
+    for trial in range(trials):
+        model, held = fit(np.flatnonzero(fold != trial)), np.flatnonzero(fold == trial)
+        after[held] = predict(model, held)
+    graded = (Graded.of(examples, each.double().numpy(), model.classes) for each in (before, after))
+    verdict = judge(*(each[fold < trials] for each in graded))
     if not verdict.is_better:
         return None, verdict
-    progress.log("The trial shows a gain. Learning from all the labels.")
-    adapted = methods[method](rows, parts[-1])
+    adapted = fit(np.arange(len(examples)))
     return replace(adapted, temperature=adapted.temperature * verdict.temperature), verdict

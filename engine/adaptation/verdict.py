@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +12,10 @@ from torch.nn import functional
 from ..evaluation.figures import Figures, Graded, headline
 from ..training.calibration import fit_temperature
 from ..windows import Floats
+from .head import label_weights
+
+_STANDARD_ERRORS = 0.7
+_OF_GUESSING = 0.98
 
 
 @dataclass(frozen=True)
@@ -20,20 +25,28 @@ class Verdict:
     is_better: bool
     temperature: float  # by which the adapted model's own is to be multiplied
 
+    def results(self) -> dict[str, Any]:
+        figures = (("before", self.before), ("after", self.after))
+        scores = {
+            f"{n}_{when}": found[n] for n in ("accuracy", "macro_f1") for when, found in figures
+        }
+        return {"improved": self.is_better, "labels_held_out": self.before["buildings"], **scores}
+
 
 def judge(before: Graded, after: Graded) -> Verdict:
     """Both grade the same labels, which neither learned from.
 
-    On few labels a count of right answers is mostly luck, so the loss must fall by more than its
-    standard error, and the grades must not get worse. Both are calibrated first: a model that is
-    merely less sure of itself is no better, and nor is one that does no better than guessing.
+    On few labels a count of right answers is mostly luck, so the loss must fall clearly, and the
+    grades must improve too. Both are calibrated first: a model that is merely less sure of itself
+    is no better, and nor is one that does no better than guessing.
     """
     (_, losses_before), (temperature, losses_after) = map(_calibrated_losses, (before, after))
-    gains = np.stack([losses_before, np.full_like(losses_after, np.log(len(after.classes)))])
-    gains -= losses_after
+    weights = label_weights(after.truth)
+    gains = weights * (losses_before - losses_after)
     old, new = headline(before), headline(after)
     is_better = (
-        all(each.mean() > max(each.std() / np.sqrt(len(each)), 1e-3) for each in gains)
+        gains.mean() > max(_STANDARD_ERRORS * gains.std() / np.sqrt(len(gains)), 1e-3)
+        and (weights * losses_after).mean() < _OF_GUESSING * np.log(len(after.classes))
         and new["accuracy"] + new["macro_f1"] > old["accuracy"] + old["macro_f1"]
     )
     old["log_loss"], new["log_loss"] = float(losses_before.mean()), float(losses_after.mean())

@@ -15,9 +15,9 @@ from rasterio.errors import RasterioError, WindowError
 
 from ...spec.errors import UserError
 from ...spec.parameters import as_number
-from ..imagery import RasterSource
 from ..progress import Progress
-from ..vectors import read_layer
+from ..rasters.source import RasterSource
+from ..vectors.layers import read_layer
 from ..windows import Floats, Geometries
 
 # Gives the hazard at each shape in a CRS; NaN where it is not known.

@@ -21,10 +21,10 @@ from torch.nn import functional
 from ...models.crops import Crops
 from ...models.detector import CELL_PX, HEAT_PER_CELL, heat
 from ...models.settings import CropRule
-from ..imagery import Imagery
 from ..inference import Predictor
 from ..parallel import ordered_map, shared_cores
 from ..progress import Progress
+from ..rasters.imagery import Imagery
 
 _PX_PER_HEAT = CELL_PX // HEAT_PER_CELL
 _STEPS_PER_BLOCK = 12

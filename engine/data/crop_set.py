@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import io
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -18,11 +17,12 @@ from ...models.settings import CropRule
 from ...spec.errors import UserError
 from ...spec.grades import parse_grade
 from ..parallel import ordered_map
+from ..places import place_names
 from ..progress import Progress
 from ..scene import Cut, Scene
+from ..tables import open_csv
 from .examples import Example
 from .pictures import PictureSource
-from .places import place_names
 from .splits import parse_split
 
 FORMAT_VERSION = 1
@@ -121,19 +121,7 @@ def read_crop_set(folder: Path, event: str, split: str | None) -> Iterator[Examp
 
 def _manifest_rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     """Users fill in grades with a spreadsheet, which may add a title or change the separator."""
-    remedy = f"Save it as UTF-8 CSV with the columns {', '.join(_COLUMNS)}."
-    csv.field_size_limit(2**24)
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        for separator in ",;\t":
-            rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-            headers = ([cell.strip().casefold() for cell in row] for row in rows)
-            if header := next((each for each in headers if set(_COLUMNS) <= set(each)), None):
-                break
-        else:
-            raise UserError(f"'{path}' has no header row. {remedy}")
-        for row in rows:
-            cells = [cell.strip() for cell in row] + [""] * len(header)
-            yield rows.line_num, dict(zip(header, cells))
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise UserError(f"Cannot read '{path}'. {remedy}") from error
+    wanted = f"the columns {', '.join(_COLUMNS)}"
+    with open_csv(path, set(_COLUMNS).issubset, wanted) as (header, rows):
+        for line, cells in rows:
+            yield line, dict(zip(map(str.casefold, header), cells))

@@ -17,11 +17,11 @@ from ...models.settings import CropRule
 from ...spec.errors import UserError
 from ...spec.grades import ANOMALOUS, NORMAL
 from ..footprints import Footprints, Indices
-from ..imagery import RasterSource
 from ..outlines import rasterise
+from ..places import place_names
+from ..rasters.source import RasterSource
 from ..windows import Affines, Floats, Geometries, centres
 from .examples import Example
-from .places import place_names
 from .scenes import SceneSource
 
 # Debris spreads, and the post-event image lies some metres off the outlines.
@@ -101,7 +101,9 @@ def window_examples(
     plain = (bool(surveyed) | _holds(windows, normal, known)) & shapely.is_empty(
         _within(windows, padded[grades != 0 if surveyed else grades > 0])
     )
-    squares = Footprints(shapely.to_wkb(to_map.apply(windows)), marks.shapes.crs, title)
+    squares = Footprints(
+        shapely.to_wkb(to_map.apply(windows)), marks.shapes.crs, title, are_buildings=False
+    )
     left, _, _, top = shapely.bounds(windows).T
     right, down = (np.tile(axis, (len(windows), 1)) for axis in ((width_m, 0), (0, -width_m)))
     to_unit = Affines.from_axes(right, down, np.c_[left, top]).inverse()

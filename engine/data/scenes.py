@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from ...models.crops import Crops
 from ...models.settings import CropRule
 from ..footprints import Footprints, Indices
-from ..imagery import RasterSource
+from ..places import place_names
+from ..rasters.source import RasterSource
 from ..scene import open_scene
 from .examples import Example
-from .places import place_names
 
 
 @dataclass(eq=False)
@@ -27,10 +27,13 @@ class SceneSource:
         return True
 
     def cut(self, keys: Indices, rule: CropRule) -> list[tuple[Indices, Crops]]:
-        chosen = Footprints(self.footprints.wkb[keys], self.footprints.crs, self.footprints.title)
-        with open_scene(self.post, self.pre, chosen, rule) as scene:
+        order = keys.argsort()
+        with open_scene(self.post, self.pre, self.footprints, rule) as scene:
             self.pixel_m = scene.post.pixel_m
-            return [(cut.indices, cut.crops) for cut in map(scene.cut, scene.blocks())]
+            return [
+                (order[keys[order].searchsorted(cut.indices)], cut.crops)
+                for cut in map(scene.cut, scene.blocks(keys))
+            ]
 
 
 def scene_examples(

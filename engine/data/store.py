@@ -14,9 +14,13 @@ import torch
 
 from ...models.crops import Crops
 from ...models.settings import Architecture, CropRule
+from ..familiarity import looks
+from ..windows import Floats
 from ..footprints import Indices
 from ..progress import Progress
 from .examples import Example, cut_examples
+
+_MOST_LOOKED_AT = 10_000
 
 
 class CropStore:
@@ -33,6 +37,11 @@ class CropStore:
         self._file.write(planes.contiguous().numpy().data)
         self.examples += examples
         self.has_pre += (crops.has_pre & (self._shape[0] == 7)).tolist()
+
+    def looks(self, rows: Indices) -> Floats:
+        """Of an even sample of these rows."""
+        some = rows[:: -(-len(rows) // _MOST_LOOKED_AT)]
+        return np.concatenate([looks(each.post) for each in self.stream(some)])
 
     def take(self, rows: Indices) -> Crops:
         with self._lock:

@@ -16,7 +16,7 @@ from pyproj import CRS
 from ...spec.errors import UserError
 from ...spec.grades import parse_grade
 from ..footprints import Footprints
-from ..imagery import RasterSource
+from ..rasters.source import RasterSource
 from ..windows import LON_LAT, Affines, Geometries
 from .examples import Example
 from .marks import Marks, window_examples

@@ -12,13 +12,14 @@ from ...models.checkpoint import Checkpoint
 from ...models.crops import Crops
 from ...models.settings import CropRule
 from ...spec.errors import UserError
-from ...spec.fields import PROBABILITY_FIELDS, Outcome
+from ...spec.fields import Outcome
 from ...spec.grades import FOUR_CLASSES, GRADES, class_of_grade
 from ..data.examples import Example
 from ..footprints import Indices
+from ..grading import NO_GRADE, grades_in, probabilities_in
 from ..inference import Predictor
-from ..labels import Grades, parsed_grades
-from ..vectors import Layer
+from ..labels import Grades
+from ..vectors.layers import Layer
 from .detections import Detections
 from .figures import Figures, Graded, breakdown, figures, headline
 
@@ -67,23 +68,16 @@ def layer_on_labels(
     layer: Layer, examples: Sequence[Example], gallery_rule: CropRule | None
 ) -> Subject:
     """`examples` are the layer's labelled features. Those that it has not assessed are left out."""
-    grades = parsed_grades(layer, "damage")
-    assessed = [each for each in examples if grades[each.key] is not None]
+    grades = grades_in(layer)
+    assessed = [each for each in examples if grades[each.key] != NO_GRADE]
     if not assessed:
         raise UserError(
             f"None of the labelled buildings has a grade in '{layer.title}'. Check that the "
             "labels lie where the imagery was."
         )
     rows = [each.key for each in assessed]
-    given = np.array([grades[row] for row in rows])
-    absent = [None] * len(grades)
-    columns = [layer.columns.get(each.name, absent) for each in PROBABILITY_FIELDS]
-    try:
-        chances = np.array(columns, dtype=float).T[rows]
-    except ValueError as error:
-        raise UserError(
-            f"A probability field of '{layer.title}' holds text. Give a layer from assess."
-        ) from error
+    given = grades[rows]
+    chances = probabilities_in(layer)[rows]
     # A model of fewer classes fills in only the lowest grade of each.
     lowest = np.flatnonzero(np.isfinite(chances).all(axis=0)).tolist()
     has_chances = len(lowest) > 1 and {0, *given} <= set(lowest)

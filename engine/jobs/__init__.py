@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from ...spec.errors import UserError
-from ...spec.jobs import JOBS
+from ...spec.jobs import DOCK_JOBS, JOBS
 from ...spec.parameters import Job, Kind
 from ..outputs import refuse_overwriting
 from ..progress import Progress
 
 _OUTPUTS = (Kind.OUTPUT_LAYER, Kind.OUTPUT_RASTER, Kind.OUTPUT_FILE, Kind.OUTPUT_FOLDER)
-_INPUTS = (Kind.RASTER, Kind.FEATURES, Kind.LAYER, Kind.MODEL)
+_INPUTS = (Kind.RASTER, Kind.FEATURES, Kind.LAYER, Kind.MODEL, Kind.FILE)
 
 
 def run_job(name: str, arguments: Mapping[str, Any], progress: Progress) -> dict[str, Any]:
-    job = JOBS[name]
+    job = {**JOBS, **DOCK_JOBS}[name]
     checked = {**arguments, **job.checked(arguments)}
     outputs = _paths(job, checked, _OUTPUTS)
     if len({path.resolve() for path in outputs}) < len(outputs):

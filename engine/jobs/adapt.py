@@ -14,7 +14,7 @@ from ...models.checkpoint import Checkpoint, load_checkpoint
 from ...spec.errors import UserError
 from ...spec.grades import class_label
 from ..adaptation.methods import Adapter
-from ..adaptation.trial import try_method
+from ..adaptation.trial import FEWEST_LABELS, try_method
 from ..adaptation.verdict import Verdict
 from ..data import suitability
 from ..data.discovery import read_folders
@@ -25,10 +25,10 @@ from ..devices import pick_device
 from ..evaluation.figures import labels_of
 from ..outputs import staged_files
 from ..progress import Progress
-from ..training.cards import describe_data
+from ..training.cards import adapted_card
+from ..windows import Floats
 from .inputs import Arguments, labelled_examples
 
-FEWEST_LABELS = 20
 FEWEST_TO_FINE_TUNE = 300
 _HISTORY = "history"  # the split that marks its examples in the store
 
@@ -64,6 +64,7 @@ def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
             adapted, verdict = try_method(
                 adapter, method, np.flatnonzero(~is_history), progress.part(0.1, 1)
             )
+            looks = store.looks(np.flatnonzero(~is_history))
         if scores_path:
             _write_scores(scores_path, adapter)
         change = (
@@ -73,7 +74,7 @@ def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
         )
         if adapted:
             progress.log(change)
-            _described(adapted, new, method, verdict, arguments, progress).save(checkpoint_path)
+            _described(adapted, new, looks, method, verdict, arguments, progress).save(checkpoint_path)
         else:
             progress.warn(
                 f"{change} That is not clearly better, so the output is the starting model, "
@@ -85,12 +86,7 @@ def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
         "SCORES": arguments["SCORES"] if method == "data-transfer" else None,
         "method": method,
         "labels_used": len(new),
-        "improved": verdict.is_better,
-        **{
-            f"{name}_{when}": found[name]
-            for name in ("accuracy", "macro_f1")
-            for when, found in (("before", verdict.before), ("after", verdict.after))
-        },
+        **verdict.results(),
     }
 
 
@@ -172,6 +168,7 @@ def _history(
 def _described(
     adapted: Checkpoint,
     new: Sequence[Example],
+    looks: Floats,
     method: str,
     verdict: Verdict,
     arguments: Arguments,
@@ -180,16 +177,7 @@ def _described(
     rule = adapted.crop_rule
     if suitability.are_plain_pictures(new):
         rule = suitability.rule_of_pictures(rule, arguments["CROP_SIZE"], progress)
-    card = {
-        "adapted_from": Path(arguments["MODEL"]).name,
-        "method": method,
-        "seed": arguments["SEED"],
-        "data": [
-            *adapted.card.get("data", []),
-            describe_data(new, arguments["CREDIT"], bool(adapted.window_m)),
-        ],
-        "figures": {"before": verdict.before, "after": verdict.after},
-    }
+    card = adapted_card(adapted, arguments["MODEL"], method, new, looks, arguments["CREDIT"], verdict)
     return replace(adapted, crop_rule=rule, card=card)
 
 

@@ -2,57 +2,76 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from ...models.checkpoint import load_grader
+import numpy as np
+
 from ...spec.errors import UserError
-from ...spec.fields import Status
-from ...spec.grades import class_label
+from ...spec.fields import DAMAGE_FIELDS, Status
 from ...spec.style import damage_style
-from ..devices import pick_device
-from ..grading import damage_columns, grade_scene
-from ..layer_output import layer_output
+from ..grading import NO_GRADE, Columns, damage_columns, grades_in, legend, tally
 from ..progress import Progress
-from ..scene import open_scene
-from ..vectors import read_layer
-from .inputs import Arguments, provenance_of, rasters
+from ..review.verdicts import Verdicts
+from ..vectors.layers import Layer, read_layer
+from ..vectors.output import layer_output
+from .inputs import Arguments, open_survey, provenance_of
 
 
 def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
+    fills_gaps = arguments["BUILDINGS"] == "unassessed"
     with layer_output(Path(arguments["OUTPUT"])) as output:
-        footprints = read_layer(arguments["FOOTPRINTS"]).footprints()
-        checkpoint = load_grader(arguments["MODEL"])
-        device = pick_device(arguments["DEVICE"])
-        post, pre = rasters(arguments)
-        if pre and not checkpoint.network.uses_pre:
-            progress.log("This model reads the post-event image alone, so PRE is not used.")
-            pre = None
-        if not pre and checkpoint.network.architecture.needs_pre:
-            raise UserError(
-                f"The model '{arguments['MODEL']}' needs a pre-event image. Give PRE, or choose "
-                "a model that can do without, such as satellite."
-            )
-        progress.log(f"Assessing {len(footprints):,} buildings on {device.type}.")
-        with open_scene(post, pre, footprints, checkpoint.crop_rule, device) as scene:
-            probabilities = grade_scene(scene, checkpoint, device, progress.part(0, 0.97))
-            provenance = provenance_of(arguments, scene.provenance())
-        if pre and Status.OK.value not in scene.status:
-            progress.warn(
-                f"The pre-event image '{pre.title}' shows none of these buildings. Check that it "
-                "is of the same place."
-            )
-        columns = damage_columns(probabilities, scene.status, checkpoint.classes)
-        labels = {grades[0]: class_label(grades) for grades in checkpoint.classes}
+        layer = _read_footprints(arguments["FOOTPRINTS"], fills_gaps)
+        footprints = layer.footprints()
+        verdicts = Verdicts.read(arguments["REVIEWS"], footprints, progress)
+        with open_survey(arguments, footprints, progress) as survey:
+            scene, classes = survey.scene, survey.checkpoint.classes
+            if fills_gaps:
+                scene.is_wanted = _gaps(layer)
+            progress.log(f"Assessing {scene.is_wanted.sum():,} buildings on {survey.device.type}.")
+            probabilities = survey.probabilities(survey.checkpoint, progress.part(0, 0.97))
+            provenance = provenance_of(arguments, survey.findings(progress))
+            columns = damage_columns(probabilities, scene, classes)
+        if fills_gaps:
+            _keep_earlier(columns, layer, ~np.isfinite(probabilities[:, 0]))
+            provenance["Earlier result"] = "; ".join(layer.description.splitlines()) or layer.title
+        verdicts.apply(columns)
+        labels, are_points = legend(classes), bool(footprints.are_points(np.arange(1)).all())
+        del layer, footprints, scene, survey  # the features are read anew, with all their fields
         progress.check()
-        output.write(arguments["FOOTPRINTS"], columns, damage_style(labels), provenance)
-    counts = Counter(
-        label or status for label, status in zip(columns["dmg_label"], columns["dmg_status"])
-    )
+        style = damage_style(labels, for_points=are_points)
+        output.write(arguments["FOOTPRINTS"], columns, style, provenance, replacing=fills_gaps)
     return {
         "OUTPUT": arguments["OUTPUT"],
-        "labels": {str(grade): label for grade, label in labels.items()},
-        "counts": {**dict.fromkeys(labels.values(), 0), **counts},
+        "counts": tally(columns, classes),
         "provenance": provenance,
+        "styles": {"OUTPUT": style},
+        "replacing": fills_gaps,
     }
+
+
+def _read_footprints(source: str, fills_gaps: bool) -> Layer:
+    names = [each.name for each in DAMAGE_FIELDS] if fills_gaps else []
+    layer = read_layer(source, optional=names)
+    if len(layer.columns) < len(names):
+        raise UserError(
+            f"'{layer.title}' is no result of assess, so it has no gaps to fill. Give an earlier "
+            "damage layer as FOOTPRINTS, or set BUILDINGS to all."
+        )
+    return layer
+
+
+def _gaps(layer: Layer) -> Any:
+    is_building = np.array(layer.columns["dmg_status"]) != Status.NO_BUILDING.value
+    gaps = (grades_in(layer) == NO_GRADE) & is_building
+    if not gaps.any():
+        raise UserError(
+            f"Every building of '{layer.title}' has a grade, so there is no gap to fill."
+        )
+    return gaps
+
+
+def _keep_earlier(columns: Columns, earlier: Layer, is_kept: Any) -> None:
+    for name, values in columns.items():
+        rows = zip(is_kept, earlier.columns[name], values)
+        columns[name] = [old if kept else new for kept, old, new in rows]

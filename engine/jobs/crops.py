@@ -12,6 +12,7 @@ from ..labels import read_labelled
 from ..outputs import staged
 from ..progress import Progress
 from ..scene import open_scene
+from ..vectors.layers import read_layer
 from .inputs import Arguments, rasters
 
 
@@ -20,9 +21,12 @@ def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
     if destination.exists() and (destination.is_file() or any(destination.iterdir())):
         raise UserError(f"'{destination}' is in use already. Choose a new or empty folder.")
     with staged(destination) as folder:
-        layer, grades = read_labelled(
-            arguments["FOOTPRINTS"], arguments["LABELS"], arguments["LABEL_FIELD"], progress
-        )
+        source, labels = arguments["FOOTPRINTS"], arguments["LABELS"]
+        if labels or arguments["LABEL_FIELD"]:
+            layer, grades = read_labelled(source, labels, arguments, progress)
+        else:
+            layer = read_layer(source)
+            grades = [None] * len(layer.wkb)
         rule = load_grader(arguments["MODEL"]).crop_rule
         with open_scene(*rasters(arguments), layer.footprints(), rule) as scene:
             cut = write_crop_set(folder, scene, rule, grades, progress)

@@ -22,11 +22,10 @@ from ..devices import pick_device
 from ..evaluation.detections import Detections
 from ..evaluation.subjects import Subject, layer_on_labels, measured, outcome_columns
 from ..inference import Predictor
-from ..labels import Grades, known_grades, require_field
-from ..layer_output import layer_output
+from ..labels import Grades, read_labelled
 from ..outputs import staged_files
 from ..progress import Progress
-from ..vectors import read_layer
+from ..vectors.output import layer_output
 from .inputs import Arguments, labelled_examples, rasters
 
 
@@ -53,9 +52,14 @@ def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
         progress.check()
         if output and isinstance(subject, Subject):
             columns = outcome_columns(subject, evaluation.reference, arguments["DAMAGED_FROM"])
-            output.write(arguments["INPUT"], columns, outcome_style(), facts)
+            output.write(arguments["INPUT"], columns, outcome_style(), facts, needed=["damage"])
     outputs = {name: arguments[name] for name in ("METRICS", "REPORT", "OUTPUT")}
-    return {**outputs, **subject.headline(), "provenance": facts}
+    return {
+        **outputs,
+        **subject.headline(),
+        "provenance": facts,
+        "styles": {"OUTPUT": outcome_style()},
+    }
 
 
 @dataclass(frozen=True)
@@ -104,17 +108,16 @@ def _of_model(arguments: Arguments, progress: Progress) -> _Evaluation:
 
 
 def _of_layer(arguments: Arguments, progress: Progress) -> _Evaluation:
-    field, attribute = require_field(arguments["LABEL_FIELD"]), arguments["BREAKDOWN"]
-    needed = ["damage", *([] if arguments["LABELS"] else [field])]
+    attribute = arguments["BREAKDOWN"]
     optional = [each.name for each in PROBABILITY_FIELDS] + ([attribute] if attribute else [])
-    layer = read_layer(arguments["INPUT"], needed, optional)
-    labels = read_layer(arguments["LABELS"], [field]) if arguments["LABELS"] else layer
-    reference = known_grades(layer, labels, field, progress)
+    layer, reference = read_labelled(
+        arguments["INPUT"], arguments["LABELS"], arguments, progress, ["damage"], optional
+    )
     source = SceneSource(*rasters(arguments), layer.footprints())
     own = {attribute: layer.columns[attribute]} if attribute in layer.columns else {}
     examples = scene_examples(source, reference, layer.title, own)
     _require_attribute(examples, attribute)
-    facts = {"Layer": layer.title, "Reference": f"{labels.title}, field {field}"}
+    facts = {"Layer": layer.title, "Reference": f"the field {arguments['LABEL_FIELD']}"}
     if arguments["OUTPUT"]:
         facts["Positive"] = f"{arguments['DAMAGED_FROM']} or worse"
     rule = RECIPES["compact"].crop_rule if arguments["POST"] else None

@@ -17,12 +17,12 @@ from ..anomaly.heat_output import heat_raster
 from ..anomaly.hotspots import Hotspots
 from ..anomaly.sweep import Sweep
 from ..devices import pick_device
-from ..imagery import RasterSource
 from ..inference import Predictor
-from ..layer_output import NewFeatures, layer_output
 from ..outputs import staged_files
 from ..progress import Progress
-from .inputs import Arguments, hazard_arguments, provenance_of
+from ..rasters.imagery import open_imagery
+from ..vectors.output import NewFeatures, layer_output
+from .inputs import Arguments, hazard_arguments, provenance_of, raster
 
 
 def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
@@ -30,12 +30,12 @@ def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
     if destination.suffix.lower() not in (".tif", ".tiff"):
         raise UserError(f"The heatmap is a GeoTIFF. End the name '{destination}' in .tif.")
     layer_path = arguments["HOTSPOTS"] or destination.with_name(f"{destination.stem}_hotspots.gpkg")
-    source = RasterSource(arguments["IMAGE"], arguments.get("IMAGE_CRS"))
+    source = raster(arguments, "IMAGE")
     with (
         staged_files(destination) as (raster_path,),
         layer_output(Path(layer_path)) as layer,
         open_hazard(*hazard_arguments(arguments), progress) as hazard,
-        source.open() as imagery,
+        open_imagery(source) as imagery,
     ):
         checkpoint = load_detector(arguments["MODEL"])
         thresholds = checkpoint.network.thresholds
@@ -44,10 +44,12 @@ def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
                 "This model learned from whole pictures, so its heat marks damage only roughly. "
                 f"It takes each to be {checkpoint.window_m:g} m wide."
             )
+        for note in imagery.notes:
+            progress.warn(note)
         predictor = Predictor(checkpoint, pick_device(arguments["DEVICE"]), progress)
         sweep, hotspots = Sweep(imagery, checkpoint.crop_rule, predictor), Hotspots(thresholds.heat)
         facts = provenance_of(
-            arguments, {"Image": imagery.title, "Image date": imagery.date or "not recorded"}
+            arguments, {"Image": imagery.title, "Image date": str(imagery.date or "not recorded")}
         )
         style = heat_style(thresholds.display_low, thresholds.display_high)
         seen_px = 0
@@ -76,4 +78,5 @@ def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
         "searched_km2": seen_px * sweep.pixel_m2 / 1e6,
         "hotspot_count": len(shapes),
         "provenance": facts,
+        "styles": {"HOTSPOTS": hotspot_style()},
     }

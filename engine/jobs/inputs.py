@@ -2,30 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
+from ...models.checkpoint import load_grader
 from ...spec.errors import UserError
-from ...spec.grades import parse_grade, parse_mark
 from ..data.discovery import read_folders
 from ..data.examples import Example
 from ..data.marks import Marks, window_examples
 from ..data.scenes import SceneSource, scene_examples
-from ..imagery import RasterSource
+from ..devices import pick_device
+from ..footprints import Footprints
 from ..labels import read_labelled
 from ..progress import Progress
+from ..rasters.source import RasterSource
+from ..review.verdicts import Verdicts
+from ..scene import open_scene
+from ..survey import Survey
+from ..vectors.layers import read_layer
 
 Arguments = Mapping[str, Any]
 
 
+def raster(arguments: Arguments, name: str) -> RasterSource:
+    text = str(arguments.get(f"{name}_BANDS") or "")
+    bands = tuple(map(int, re.findall(r"\d+", text)))
+    if text and (len(bands) not in (1, 3) or not all(bands)):
+        raise UserError(
+            f"{name}_BANDS cannot be '{text}'. Give three numbers, as in 3,2,1, or one."
+        )
+    return RasterSource(arguments[name], arguments.get(f"{name}_CRS"), bands=bands)
+
+
 def rasters(arguments: Arguments) -> tuple[RasterSource, RasterSource | None]:
     """The post-event image, and the pre-event one if it is given."""
-    post, pre = (
-        RasterSource(arguments[name], arguments.get(f"{name}_CRS")) for name in ("POST", "PRE")
-    )
-    return post, pre if arguments["PRE"] else None
+    return raster(arguments, "POST"), raster(arguments, "PRE") if arguments["PRE"] else None
 
 
 def hazard_arguments(arguments: Arguments) -> tuple[str | None, str | None, str | None]:
@@ -38,13 +53,34 @@ def provenance_of(arguments: Arguments, inputs: Mapping[str, str]) -> dict[str, 
     return {**inputs, "Model": Path(arguments["MODEL"]).name, "Assessed": now}
 
 
+@contextmanager
+def open_survey(
+    arguments: Arguments, footprints: Footprints, progress: Progress
+) -> Iterator[Survey]:
+    checkpoint, (post, pre) = load_grader(arguments["MODEL"]), rasters(arguments)
+    device = pick_device(arguments["DEVICE"])
+    if pre and not checkpoint.network.uses_pre:
+        progress.log("This model reads the post-event image alone, so PRE is not used.")
+        pre = None
+    if not pre and checkpoint.network.architecture.needs_pre:
+        raise UserError(
+            f"The model '{arguments['MODEL']}' needs a pre-event image. Give PRE, or choose "
+            "a model that can do without, such as satellite."
+        )
+    with open_scene(post, pre, footprints, checkpoint.crop_rule, device) as scene:
+        for note in (*scene.post.notes, *(scene.pre.notes if scene.pre else ())):
+            progress.warn(note)
+        yield Survey(scene, checkpoint, device)
+
+
 def labelled_examples(
     arguments: Arguments, window_m: float | None, progress: Progress, *, overlapping: bool = True
 ) -> list[Example]:
     """Those in the DATA folders, and those of labelled imagery. A detector gives its `window_m`."""
     examples = read_folders(arguments["DATA"] or (), window_m)
     shapes = "LABELS" if window_m and not arguments.get("FOOTPRINTS") else "FOOTPRINTS"
-    needed = ("POST", shapes, "LABEL_FIELD")
+    grading = "REVIEWS" if arguments.get("REVIEWS") else "LABEL_FIELD"
+    needed = ("POST", shapes, grading)
     if examples and not any(arguments[name] for name in (*needed, "PRE", "LABELS")):
         return examples
     if missing := [name for name in needed if not arguments[name]]:
@@ -52,13 +88,17 @@ def labelled_examples(
             f"Give the labelled data as DATA, or as POST, {shapes} and LABEL_FIELD. "
             f"Missing: {', '.join(missing)}."
         )
-    layer, grades = read_labelled(
-        arguments[shapes],
-        None if shapes == "LABELS" else arguments["LABELS"],
-        arguments["LABEL_FIELD"],
-        progress,
-        parse_mark if window_m else parse_grade,
-    )
+    if grading == "REVIEWS":
+        if arguments["LABEL_FIELD"]:
+            raise UserError("Both REVIEWS and LABEL_FIELD are given. Give one of them.")
+        layer = read_layer(arguments[shapes])
+        lessons = Verdicts.read(arguments["REVIEWS"], layer.footprints(), progress).lessons()
+        grades = list(map(lessons.get, range(len(layer.wkb))))
+    else:
+        labels = None if shapes == "LABELS" else arguments["LABELS"]
+        layer, grades = read_labelled(
+            arguments[shapes], labels, arguments, progress, are_marks=bool(window_m)
+        )
     post, pre = rasters(arguments)
     event = Path(post.title).stem
     if window_m:

@@ -77,6 +77,7 @@ def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
             checkpoint, outcome = follow_recipe(
                 recipe, lesson, classes, device, seed, progress.part(0.05, 0.98), resume_folder
             )
+            looks = store.looks(rows[TRAIN])
             if is_detector:
                 checkpoint = _calibrated(checkpoint, lesson, device, progress)
             predictor = Predictor(checkpoint, device, progress)
@@ -88,7 +89,7 @@ def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
         card = {
             "preset": arguments["PRESET"],
             "seed": seed,
-            "data": [describe_data(learned, arguments["CREDIT"], is_detector)],
+            "data": [describe_data(learned, looks, arguments["CREDIT"], is_detector)],
             "figures": {split: each.headline() for split, each in subjects.items()},
             "epochs": [asdict(epoch) for epoch in outcome.history],
         }

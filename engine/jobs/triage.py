@@ -14,11 +14,11 @@ from ...spec.style import photo_style
 from ..anomaly.hazard import open_hazard, ranking
 from ..anomaly.photo_scores import Scored, score_photos
 from ..devices import pick_device
-from ..layer_output import NewFeatures, layer_output
 from ..outputs import staged_files
 from ..pages import write_page
 from ..photos import OTHER_SUFFIXES, SUFFIXES, files_under
 from ..progress import Progress
+from ..vectors.output import NewFeatures, layer_output
 from ..windows import LON_LAT
 from .inputs import Arguments, hazard_arguments, provenance_of
 
@@ -79,7 +79,7 @@ def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
         "Skipped": len(skipped),
     }
     outputs = {name: arguments[name] for name in ("OUTPUT", "REPORT")}
-    return {**outputs, "counts": counts, "provenance": facts}
+    return {**outputs, "counts": counts, "provenance": facts, "styles": {"OUTPUT": photo_style()}}
 
 
 def _photo_files(folder: Path) -> list[Path]:

@@ -44,7 +44,6 @@ class Lesson:
     labels: Indices
     train: Indices
     val: Indices = field(default_factory=NO_ROWS.copy)
-    targets: Tensor | None = None  # every row's class probabilities, where the class is not all
     # The last so many of `train` only help: each epoch draws a few, so as not to drown the others.
     spare: int = 0
 
@@ -68,8 +67,9 @@ class Trainer:
         self._network, self._lesson, self._schedule = network, lesson, schedule
         self._device, self._seed = device, seed
         self._labels = lesson.labels[lesson.train]
-        certain = functional.one_hot(torch.from_numpy(lesson.labels), network.class_count).float()
-        self._targets = certain if lesson.targets is None else lesson.targets
+        self._targets = functional.one_hot(
+            torch.from_numpy(lesson.labels), network.class_count
+        ).float()
         has_pre = np.array(lesson.store.has_pre)[lesson.train]
         weights = balance.class_weights(self._labels, schedule.imbalance)
         paired = weights * balance.pair_weights(self._labels, has_pre)

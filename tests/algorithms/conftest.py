@@ -1,18 +1,4 @@
 import pytest
-from qgis.core import QgsApplication
-
-from aftermath.algorithms.provider import Provider
-
-
-@pytest.fixture(scope="session")
-def processing(qgis_processing):  # noqa: ARG001
-    """QGIS's `processing` module, with the provider loaded."""
-    import processing
-
-    provider = Provider()
-    QgsApplication.processingRegistry().addProvider(provider)
-    yield processing
-    QgsApplication.processingRegistry().removeProvider(provider)
 
 
 @pytest.fixture

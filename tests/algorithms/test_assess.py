@@ -1,6 +1,7 @@
 import resource
 import shutil
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -10,6 +11,7 @@ from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsFeature,
     QgsGeometry,
+    QgsMultiBandColorRenderer,
     QgsProcessingException,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
@@ -199,9 +201,34 @@ def test_bad_inputs_are_refused_plainly(assert_refused, raster_without_crs, tmp_
     assert_refused("sketch", FOOTPRINTS=memory_layer([["POLYGON((0 0, 9 0, 9 9, 0 0))"]]))
 
 
-def test_a_tile_service_is_refused(assert_refused, tmp_path):
-    tiles = QgsRasterLayer(f"type=xyz&url={tmp_path.as_uri()}/{{z}}/{{x}}/{{y}}", "tiles", "wms")
-    assert_refused("'tiles' is not a raster file", POST=tiles)
+def test_the_bands_that_the_layer_shows_are_used(assess, town, tmp_path):
+    with rasterio.open(town.post) as post:
+        with rasterio.open(tmp_path / "mixed.tif", "w", **post.profile) as copy:
+            copy.write(post.read([2, 3, 1]))
+    layer = QgsRasterLayer(str(tmp_path / "mixed.tif"))
+    layer.setRenderer(QgsMultiBandColorRenderer(layer.dataProvider(), 3, 1, 2))
+    assert column(assess(POST=layer), "damage") == column(assess(), "damage")
+
+
+def test_a_csv_that_qgis_reads_without_geometry_works_by_path_and_as_a_layer(assess, town, tmp_path):
+    path = tmp_path / "open_buildings.csv"
+    options = ["-t_srs", "EPSG:4326", "-lco", "GEOMETRY=AS_WKT"]
+    subprocess.run(["ogr2ogr", *options, path, town.footprints], check=True)
+    path.write_text(path.read_text().replace("WKT", "geometry", 1))
+    usual = column(assess(), "dmg_status")
+    for footprints in (str(path), QgsVectorLayer(str(path))):
+        result = assess(FOOTPRINTS=footprints)
+        assert column(result, "dmg_status") == usual
+        assert legend(result) == [*GRADE_LABELS, NOT_ASSESSED]
+
+
+def test_gaps_are_filled_without_doubling_the_fields(assess, town, tmp_path):
+    west = tmp_path / "west.tif"
+    subprocess.run(["gdal_translate", "-srcwin", "0", "0", "400", "560", town.post, west], check=True)
+    first = assess(POST=str(west))
+    filled = assess(FOOTPRINTS=first, BUILDINGS="unassessed")
+    assert filled.fields().names() == first.fields().names()
+    assert set(column(filled, "dmg_image")) == {"west.tif", "post.tif", NULL}
 
 
 @pytest.mark.parametrize("name", ["missing/damage.gpkg", "folder.gpkg", "text.gpkg", "damage.xyz"])

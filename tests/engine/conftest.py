@@ -47,9 +47,20 @@ def assess(job, town, tmp_path):
     return run
 
 
+@pytest.fixture(scope="session")
+def clean(town, tmp_path_factory):
+    """The result for the town as it was drawn."""
+    folder = tmp_path_factory.mktemp("clean")
+    paths = {"PRE": town.pre, "POST": town.post, "FOOTPRINTS": town.footprints, "OUTPUT": folder / "damage.gpkg"}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AFTERMATH_CACHE", str(folder))
+        run_job("assess", {name: str(path) for name, path in paths.items()}, Progress())
+    return pyogrio.read_arrow(paths["OUTPUT"], 0)[1].to_pydict()
+
+
 @pytest.fixture
 def write_layer(tmp_path):
-    def write(name, shapes, crs="EPSG:32616", layer=None, **columns):
+    def write(name, shapes, /, crs="EPSG:32616", layer=None, **columns):
         path, wkb = tmp_path / name, shapely.to_wkb(np.array(shapes, dtype=object))
         values = [np.array(each) for each in columns.values()]
         pyogrio.raw.write(

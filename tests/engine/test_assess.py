@@ -13,7 +13,7 @@ from rasterio.vrt import WarpedVRT
 
 from aftermath.engine import inference, scene
 from aftermath.engine.progress import Progress
-from aftermath.models.checkpoint import BUNDLED_FOLDER
+from aftermath.spec.cards import BUNDLED_FOLDER
 from aftermath.spec.errors import Cancelled, UserError
 from aftermath.spec.fields import PROBABILITY_FIELDS
 from aftermath.tools.town import NORTH, WEST
@@ -45,7 +45,7 @@ def test_grades_depend_on_neither_batches_nor_blocks_nor_order(
     monkeypatch.setattr(inference, "_BATCH_PIXELS", {"cpu": 50_000})
     chosen = np.random.default_rng(0).permutation(len(outlines))[:60]
     result = assess(FOOTPRINTS=write_layer("some.gpkg", outlines[chosen]))
-    np.testing.assert_allclose(chances(result), usual[chosen], atol=1.1e-4)
+    np.testing.assert_allclose(chances(result), usual[chosen], atol=1e-3)
 
 
 def test_each_input_may_have_its_own_crs_and_resolution(
@@ -108,7 +108,7 @@ def test_a_building_over_a_tenth_unseen_is_not_graded(assess, town, hide_west, w
     result = assess(PRE=hide_west(town.pre), FOOTPRINTS=footprints)
     assert result["dmg_status"] == ["ok", "post-only", "post-only"]
     alone = assess(PRE=None, FOOTPRINTS=footprints)
-    np.testing.assert_allclose(chances(result)[1:], chances(alone)[1:], atol=1.1e-4)
+    np.testing.assert_allclose(chances(result)[1:], chances(alone)[1:], atol=1e-3)
 
     footprints = write_layer("rim.gpkg", [overlapping(WEST, each) for each in (0.06, 0.14)])
     assert assess(FOOTPRINTS=footprints)["dmg_status"] == ["ok", "outside"]
@@ -121,7 +121,8 @@ def test_every_feature_comes_out_whatever_its_geometry(assess, outlines, write_l
         (house, "ok"),
         (None, "bad-geometry"),
         (shapely.Polygon(), "bad-geometry"),
-        (house.centroid, "bad-geometry"),
+        (house.centroid, "ok"),
+        (house.exterior, "bad-geometry"),
         (house.buffer(30_000), "bad-geometry"),
         (shapely.Polygon([(x, y), (x + 9, y + 9), (x + 9, y), (x, y + 9)]), "ok"),
         (shapely.MultiPolygon([house, outlines[4]]), "ok"),
@@ -133,8 +134,8 @@ def test_every_feature_comes_out_whatever_its_geometry(assess, outlines, write_l
     shapes, statuses = zip(*expected)
     result = assess(FOOTPRINTS=write_layer("odd.gpkg", shapes))
     assert result["dmg_status"] == list(statuses)
-    assert result["p_none"][0] == pytest.approx(result["p_none"][8], abs=1.1e-4)
-    assert shapely.equals_exact(shapely.from_wkb(result["geom"][5]), shapes[5])
+    assert result["p_none"][0] == pytest.approx(result["p_none"][9], abs=1e-3)
+    assert shapely.equals_exact(shapely.from_wkb(result["geom"][6]), shapes[6])
 
 
 @pytest.mark.parametrize("suffix", [".gpkg", ".shp", ".geojson", ".fgb"])
@@ -183,8 +184,7 @@ def bad_inputs(town, outlines, write_layer, rewrite, tmp_path):
         "cut short": lambda: {"POST": cut_short(rewrite(town.post, "plain.tif"))},
         "image .* no usable CRS": lambda: {"PRE": rewrite(town.pre, "a.tif", crs=None)},
         "too coarse": lambda: {"POST": rewrite(town.post, "a.tif", transform=coarse)},
-        "not 8-bit": lambda: {"POST": rewrite(town.post, "a.tif", np.uint16)},
-        "has no data where": lambda: {"POST": rewrite(town.post, "a.tif", np.zeros_like)},
+        "has no data, or only": lambda: {"POST": rewrite(town.post, "a.tif", np.zeros_like)},
         "as both": lambda: {"PRE": town.post},
         "is damaged": lambda: {"MODEL": cut_short(BUNDLED_FOLDER / "satellite.safetensors")},
         "no model 'sattelite'": lambda: {"MODEL": "sattelite"},

@@ -88,8 +88,8 @@ def test_what_a_detector_cannot_use_is_named(job, pictures, kinds, town, tmp_pat
         job("train", PRESET="fcdd", DATA=[pictures([0, 30, 30])], OUTPUT=output)
     with pytest.raises(UserError, match="data-transfer is for models that grade"):
         job("adapt", MODEL="drone-anomaly", DATA=[data], METHOD="data-transfer", OUTPUT=output)
+    arguments = {"POST": town.post, "FOOTPRINTS": town.footprints}
     with pytest.raises(UserError, match="grades no buildings"):
-        arguments = {"POST": town.post, "FOOTPRINTS": town.footprints}
         job("assess", MODEL="drone-anomaly", **arguments, OUTPUT=tmp_path / "a.gpkg")
 
 

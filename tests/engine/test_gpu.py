@@ -4,9 +4,9 @@ import torch
 
 from aftermath.engine.devices import CPU
 from aftermath.engine.grading import grade_scene
-from aftermath.engine.imagery import RasterSource
 from aftermath.engine.inference import Predictor
 from aftermath.engine.progress import Progress
+from aftermath.engine.rasters.source import RasterSource
 from aftermath.engine.scene import open_scene
 from aftermath.engine.vectors import read_layer
 from aftermath.models.checkpoint import load_checkpoint

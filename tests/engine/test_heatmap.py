@@ -2,6 +2,7 @@ import numpy as np
 import pyogrio
 import pytest
 import rasterio
+import rasterio.features
 import shapely
 from rasterio.warp import Resampling, calculate_default_transform, reproject
 from rasterio.windows import Window

@@ -8,11 +8,12 @@ import torch
 from aftermath.engine.devices import CPU
 from aftermath.engine.inference import Predictor
 from aftermath.engine.progress import Progress
-from aftermath.models.checkpoint import BUNDLED_FOLDER, load_checkpoint
+from aftermath.models.checkpoint import load_checkpoint
 from aftermath.models.crops import Crops
 from aftermath.models.folding import folded
 from aftermath.models.network import DamageNetwork
 from aftermath.models.presets import RECIPES
+from aftermath.spec.cards import BUNDLED_FOLDER
 from aftermath.spec.errors import UserError
 from aftermath.spec.jobs import BUNDLED_MODELS, PRESETS
 

@@ -20,12 +20,13 @@ class Desktop:
         self.mainWindow, self.messageBar = lambda: self.window, lambda: self.bar
         self.addPluginToMenu = lambda _, action: self.menu.addAction(action)
         self.removePluginMenu = lambda _, action: self.menu.removeAction(action)
+        self.addToolBarIcon, self.removeToolBarIcon = self.bar.addAction, self.bar.removeAction
 
 
 def test_the_menu_has_every_job_until_it_is_removed():
     desktop = Desktop()
     menu = Menu(desktop)
-    assert len(desktop.menu.actions()) == len(JOBS) + 1
+    assert len(desktop.menu.actions()) == len(JOBS) + 2
     assert not desktop.bar.items()
     menu.remove()
     assert not desktop.menu.actions()

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import csv
+import json
 import shutil
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -15,19 +17,19 @@ from typing import Any
 import numpy as np
 import shapely
 
-from ..spec import wire
-from ..spec.errors import UserError
-from ..spec.fields import (
+from ...spec import wire
+from ...spec.errors import UserError
+from ...spec.fields import (
     FIELD_TYPES,
     FORMATS_WITHOUT_PICTURES,
     PICTURE_FIELD,
+    described,
     kept_names,
     layer_name,
     spreadsheet_text,
 )
-from .outputs import staged, unwritable
-from .vectors import locate_layer
-from .windows import Geometries
+from ..outputs import staged, unwritable
+from ..windows import Geometries
 
 _DRIVERS = {
     ".gpkg": "GPKG",
@@ -92,12 +94,32 @@ class LayerOutput:
     destination: Path
     path: Path
 
-    def write(self, source: str, added: Columns, style: str, metadata: Mapping[str, str]) -> None:
-        """The features of `source`, with more fields."""
+    def write(
+        self,
+        source: str,
+        added: Columns,
+        style: str,
+        metadata: Mapping[str, str],
+        *,
+        needed: Sequence[str] = (),
+        replacing: bool = False,
+    ) -> None:
+        """The features of `source`, as read with the `needed` fields, and with more fields.
+
+        Its own fields of the same names are renamed, or dropped when `replacing`.
+        """
         if self.path.suffix == wire.TABLE_SUFFIX:
             wire.write_table(self.path, wire.TableHeader(list(added)), zip(*added.values()))
-        else:
-            self._write_file(*_joined(source, added), style, metadata)
+            return
+        from .files import read_vectors
+
+        found = read_vectors(source, needed)
+        table = found.table
+        if replacing:
+            table = table.drop_columns([n for n in table.column_names if n.casefold() in added])
+        table = _flattened(table.rename_columns(kept_names(table.column_names, list(added))))
+        kind = _type_of(table[wire.GEOMETRY])
+        self._write_file(_appended(table, added), found.crs, kind, style, metadata)
 
     def create(self, features: NewFeatures, style: str, metadata: Mapping[str, str]) -> None:
         columns, crs, kind = features.columns, features.crs, features.geometry_type
@@ -110,18 +132,17 @@ class LayerOutput:
         import pyarrow as pa
 
         table = _appended(
-            pa.table({"wkb": pa.array(shapely.to_wkb(features.shapes), "binary")}), columns
+            pa.table({wire.GEOMETRY: pa.array(shapely.to_wkb(features.shapes), "binary")}), columns
         )
         if self.path.suffix.lower() in FORMATS_WITHOUT_PICTURES:
             table = table.select(
                 [name for name in table.column_names if name != PICTURE_FIELD.name]
             )
-        self._write_file(table, "wkb", crs, kind, style, metadata)
+        self._write_file(table, crs, kind, style, metadata)
 
     def _write_file(
         self,
         table: Any,
-        geometry: str,
         crs: str,
         geometry_type: str,
         style: str,
@@ -131,12 +152,12 @@ class LayerOutput:
 
         driver = _DRIVERS[self.path.suffix.lower()]
         if driver == "CSV":
-            _write_csv(self.path, table.drop_columns(geometry))
+            _write_csv(self.path, table.drop_columns(wire.GEOMETRY))
             return
         options = {"FlatGeobuf": {"SPATIAL_INDEX": "NO"}}.get(driver, {})  # an index reorders
         if driver == "GPKG":
-            options = _geopackage_options(table, geometry)
-            options["DESCRIPTION"] = "\n".join(f"{key}: {text}" for key, text in metadata.items())
+            options = _geopackage_options(table)
+            options["DESCRIPTION"] = described(metadata)
             self._keep_other_layers()
         errors, name = pyogrio.errors, layer_name(self.path.stem)
         try:
@@ -145,7 +166,7 @@ class LayerOutput:
                 self.path,
                 layer=name if driver == "GPKG" else None,
                 driver=driver,
-                geometry_name=geometry,
+                geometry_name=wire.GEOMETRY,
                 geometry_type=geometry_type,
                 crs=crs,
                 layer_options=options,
@@ -163,20 +184,28 @@ class LayerOutput:
             shutil.copy(self.destination, self.path)
 
 
-def _joined(source: str, added: Columns) -> tuple[Any, str, str, str]:
-    """The source with the added columns; the name of its geometry column, its CRS and its type."""
-    import pyogrio
+def _flattened(table: Any) -> Any:
+    """Lists and records become JSON text, which every format can hold."""
+    import pyarrow as pa
 
-    path, layer = locate_layer(source)
-    info = pyogrio.read_info(path, layer)
-    has_own_ids = bool(info["fid_column"]) and info["fid_column"] not in info["fields"]
-    meta, table = pyogrio.read_arrow(path, layer, return_fids=has_own_ids)
-    geometry = meta["geometry_name"] or "wkb_geometry"
-    table = _appended(table.rename_columns(kept_names(table.column_names, list(added))), added)
-    # A shapefile calls itself a polygon layer though it holds multipolygons too.
-    kinds = {wkb[:5] for wkb in table[geometry].to_pylist() if wkb}
-    is_uniform = len(kinds) == 1 and info["driver"] != "ESRI Shapefile"
-    return table, geometry, meta["crs"], meta["geometry_type"] if is_uniform else _type_of(kinds)
+    def plain(column: Any) -> Any:
+        if pa.types.is_null(column.type):
+            return column.cast("string")
+        if not pa.types.is_nested(column.type):
+            return column
+        as_text = partial(json.dumps, ensure_ascii=False, default=str)
+        return pa.chunked_array(
+            [
+                [n if n is None else as_text(n) for n in chunk.to_pylist()]
+                for chunk in column.chunks
+            ],
+            "string",
+        )
+
+    for place, column in enumerate(table.columns):
+        if (changed := plain(column)) is not column:
+            table = table.set_column(place, table.column_names[place], changed)
+    return table
 
 
 def _appended(table: Any, added: Columns) -> Any:
@@ -196,15 +225,18 @@ def _write_csv(path: Path, table: Any) -> None:
         )
 
 
-def _type_of(wkb_headers: set[bytes]) -> str:
-    names = {b"\x01\x03\0\0\0": "Polygon", b"\x01\x06\0\0\0": "MultiPolygon"}
-    return names.get(wkb_headers.pop(), "Unknown") if len(wkb_headers) == 1 else "Unknown"
+def _type_of(geometries: Any) -> str:
+    """What they really are: a shapefile of polygons holds multipolygons too."""
+    names = {1: "Point", 3: "Polygon", 6: "MultiPolygon"}
+    heads = {wkb[:5] for chunk in geometries.chunks for wkb in chunk.to_pylist() if wkb}
+    kinds = {names.get(int.from_bytes(each[1:], "little"), "Unknown") for each in heads}
+    return kinds.pop() if len(kinds) == 1 else "Unknown"
 
 
-def _geopackage_options(table: Any, geometry: str) -> dict[str, str]:
-    fields = [name for name in table.column_names if name != geometry]
+def _geopackage_options(table: Any) -> dict[str, str]:
+    fields = [name for name in table.column_names if name != wire.GEOMETRY]
     own_id = next((name for name in fields if name.casefold() == "fid"), None)
-    ids = table[own_id].to_numpy() if own_id else None
+    ids = np.asarray(table[own_id]) if own_id else None
     # A GeoPackage sorts by its key, so a fid that repeats or is out of order can't be that.
     if ids is not None and ids.dtype.kind == "i" and (np.diff(ids, prepend=-1) > 0).all():
         fields.remove(own_id)

@@ -1,4 +1,4 @@
-"""The one place where vector layers are read: files, and the tables that QGIS sends."""
+"""A layer's geometries and chosen fields, from a file or from the table that QGIS sends."""
 
 from __future__ import annotations
 
@@ -12,10 +12,13 @@ from numpy.typing import NDArray
 from pyproj import CRS
 from pyproj.exceptions import ProjError
 
-from ..spec import wire
-from ..spec.errors import UserError
-from .footprints import Footprints
-from .windows import projection_of
+from ...spec import wire
+from ...spec.errors import UserError
+from ..footprints import Footprints
+from ..windows import projection_of
+
+EVERY_FIELD = "*"
+_SIMPLE_TYPES = 7  # WKB's later ones are curves and surfaces
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,11 @@ class Layer:
     crs: str
     wkb: NDArray[Any]
     columns: dict[str, list[Any]]
+    description: str = ""
+
+    @property
+    def has_geometry(self) -> bool:
+        return any(self.wkb)
 
     def footprints(self) -> Footprints:
         if not len(self.wkb):
@@ -31,6 +39,8 @@ class Layer:
                 f"The layer '{self.title}' has no features. Choose another, or clear its filter "
                 "or selection."
             )
+        if not self.has_geometry:
+            raise UserError(f"The layer '{self.title}' has no geometry. Choose one with shapes.")
         try:
             projection_of(self.crs)
         except ProjError as error:
@@ -58,54 +68,44 @@ def _read_table(source: str, fields: Sequence[str], optional: Sequence[str]) -> 
             wkb.append(bytes.fromhex(row[geometry]) if row[geometry] else None)
             for name, place in places.items():
                 columns[name].append(row[place])
-    return Layer(header.name, header.crs, np.array(wkb, dtype=object), columns)
+    return Layer(header.name, header.crs, np.array(wkb, dtype=object), columns, header.description)
 
 
 def _read_file(source: str, fields: Sequence[str], optional: Sequence[str]) -> Layer:
-    import pyogrio
+    from .files import read_vectors, straightened
 
-    title = Path(source).name
-    try:
-        path, layer = locate_layer(source)
-        names = {}
-        if fields or optional:
-            present = list(pyogrio.read_info(path, layer)["fields"])
-            names = _match_fields(present, fields, optional, title)
-        meta, _, wkb, values = pyogrio.raw.read(path, layer, columns=list(names.values()))
-    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
-        raise UserError(
-            f"Cannot read the layer '{title}': it is missing, damaged or not a vector file. "
-            "Check the path, or export it as a GeoPackage."
-        ) from error
-    by_name = dict(zip(meta["fields"], values))
-    columns = {name: by_name[own].tolist() for name, own in names.items()}
-    return Layer(title, meta["crs"] or "", wkb, columns)
+    title = Path(source.replace("|layername=", " ")).name
+    only = None if EVERY_FIELD in optional else [*fields, *optional]
+    found = read_vectors(source, fields, only)
+    table = found.table
+    if not {each.casefold() for each in fields} <= {each.casefold() for each in table.column_names}:
+        table = read_vectors(source, fields).table  # to name the fields that it does have
+    names = _match_fields(table.column_names, fields, optional, title)
+    wkb = np.full(len(table), None)
+    if wire.GEOMETRY in table.column_names:
+        wkb[:] = table[wire.GEOMETRY].to_pylist()
+    if any(_type_code(head) > _SIMPLE_TYPES for head in {each[:5] for each in wkb if each}):
+        wkb = straightened(source, fields)
+    columns = {name: table[own].to_pylist() for name, own in names.items()}
+    return Layer(title, found.crs, wkb, columns, found.description)
 
 
-def locate_layer(source: str) -> tuple[str, str]:
-    """The file and the layer that "file" or "file|layername=layer" stands for."""
-    import pyogrio
-
-    path, _, wanted = source.partition("|layername=")
-    names = [name for name, geometry in pyogrio.list_layers(path) if geometry]
-    if wanted in names or (not wanted and len(names) == 1):
-        return path, wanted or names[0]
-    if not names:
-        raise UserError(f"'{Path(path).name}' has no layer with geometry. Choose another file.")
-    raise UserError(
-        f"'{Path(path).name}' has the layers {', '.join(names)}. "
-        f'Name one, as in "{Path(path).name}|layername={names[0]}".'
-    )
+def _type_code(head: bytes) -> int:
+    """Without Z. A measure makes it high too, as older geometry libraries can't read one."""
+    code = int.from_bytes(head[1:], "little" if head[0] else "big") & 0xFFFF
+    return code if code >= 2000 else code % 1000
 
 
 def _match_fields(
     present: Sequence[str], fields: Sequence[str], optional: Sequence[str], title: str
 ) -> dict[str, str]:
     """The layer's own spelling of each field."""
+    present = [each for each in present if each != wire.GEOMETRY]
     own = {name.casefold(): name for name in present} | {name: name for name in present}
-    found = {name: own.get(name) or own.get(name.casefold()) for name in (*fields, *optional)}
+    wanted = (*fields, *(present if EVERY_FIELD in optional else optional))
+    found = {name: own.get(name) or own.get(name.casefold()) for name in wanted}
     for name in fields:
         if not found[name]:
-            others = ", ".join(each for each in present if each != wire.GEOMETRY) or "none"
+            others = ", ".join(present) or "none"
             raise UserError(f"The layer '{title}' has no field '{name}'. Its fields are: {others}.")
     return {name: spelling for name, spelling in found.items() if spelling}

@@ -1,0 +1,122 @@
+"""Plays the reviewer with true labels, on events that the model never saw."""
+
+from __future__ import annotations
+
+import tempfile
+from argparse import Namespace
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..engine.adaptation.trial import try_refit
+from ..engine.data.examples import Example, cut_examples
+from ..engine.data.discovery import read_folders
+from ..engine.data.scenes import SceneSource
+from ..engine.devices import pick_device
+from ..engine.evaluation import metrics
+from ..engine.footprints import Indices
+from ..engine.inference import Predictor
+from ..engine.places import place_names
+from ..engine.progress import Progress
+from ..engine.review.check import CheckSample, stratify
+from ..engine.review.estimates import Estimator
+from ..engine.review.teach import teaching_order
+from ..engine.windows import Floats
+from ..models.checkpoint import Checkpoint, load_grader
+from ..models.network import DamageNetwork
+from ..spec.grades import GRADES
+from .common import parser, print_table
+from .events import LEFT_OUT, linked_events, without
+
+_TAUGHT, _SEEDS = 100, 5
+_CHECKED, _SAMPLES = 200, 1000
+_Z = 1.96
+
+
+@dataclass(frozen=True)
+class Event:
+    model: Checkpoint[DamageNetwork]
+    examples: list[Example]
+    embeddings: Tensor
+    truth: Indices
+    lon_lat: Floats
+
+    def score(self, model: Checkpoint, reviewed: Indices) -> float:
+        rest = np.setdiff1d(np.arange(len(self.truth)), reviewed)
+        given = model.probabilities(self.embeddings[rest]).argmax(dim=1).numpy()
+        return metrics.supported_f1(metrics.confusion_matrix(self.truth[rest], given, len(GRADES))) or 0.0
+
+    def gain(self, reviewed: Indices) -> float:
+        """In the event score of the other buildings, from pressing Adapt."""
+        taught = [self.examples[each] for each in reviewed]
+        adapted = None
+        if len(set(self.truth[reviewed])) > 1:
+            adapted, _ = try_refit(self.model, taught, self.embeddings[reviewed], 0, Progress())
+        return self.score(adapted or self.model, reviewed) - self.score(self.model, reviewed)
+
+
+def load_event(name: str, given: Namespace) -> Event:
+    """All its pairs, from all three splits."""
+    xbd = given.data / "xbd"
+    model = load_grader(str(without(name, xbd, given.models, given.device)))
+    with tempfile.TemporaryDirectory() as folder:
+        linked = linked_events(xbd, [name], Path(folder), merged=True)
+        pairs = [each for each in read_folders([str(linked)]) if each.has_pre]
+        predictor, rows, parts = Predictor(model, pick_device(given.device), Progress()), [], []
+        for positions, crops in cut_examples(pairs, model.crop_rule, False, Progress(), ""):
+            rows += positions.tolist()
+            parts += predictor.embeddings([crops])
+    examples = [pairs[each] for each in rows]
+    places = [n.source.footprints.lon_lat[n.key] for n in examples if isinstance(n.source, SceneSource)]
+    # As the dock names them.
+    examples = [replace(n, place=name) for n, name in zip(examples, place_names(np.array(places)))]
+    return Event(model, examples, torch.cat(parts), np.array([n.grade for n in examples]), np.array(places))
+
+
+def teach(event: Event) -> list[object]:
+    probabilities, none = event.model.probabilities(event.embeddings), np.empty(0, np.intp)
+    picked = [
+        event.gain(teaching_order(event.embeddings, probabilities, event.lon_lat, none, _TAUGHT, seed))
+        for seed in range(_SEEDS)
+    ]
+    at_random = [
+        event.gain(np.random.default_rng(seed).permutation(len(event.truth))[:_TAUGHT])
+        for seed in range(_SEEDS)
+    ]
+    return [event.score(event.model, none), float(np.mean(picked)), float(np.mean(at_random))]
+
+
+def check(event: Event, samples: int = _SAMPLES) -> list[object]:
+    """The rival is Wilson's interval on a simple random sample, corrected for the finite area."""
+    strata = stratify(event.lon_lat, event.model.probabilities(event.embeddings).double().numpy())
+    random, count = np.random.default_rng(0), len(event.truth)
+    true = np.bincount(event.truth, minlength=len(GRADES))
+    held, widths, simple_widths = [], [], []
+    for _ in range(samples):
+        sample = CheckSample.draw(event.lon_lat, strata, random)
+        answers = {unit: GRADES[event.truth[unit]] for unit in sample.units[:_CHECKED]}
+        totals = Estimator(sample, answers).whole()
+        held.append((totals.low <= true) & (true <= totals.high))
+        widths.append(totals.high - totals.low)
+        shares = np.bincount(random.choice(event.truth, _CHECKED, replace=False), minlength=4) / _CHECKED
+        size = _CHECKED * (count - 1) / (count - _CHECKED)
+        half = _Z * np.sqrt(shares * (1 - shares) / size + _Z**2 / (4 * size**2)) / (1 + _Z**2 / size)
+        simple_widths.append(2 * half * count)
+    coverage = " ".join(f"{each:.3f}" for each in np.mean(held, axis=0))
+    return [" ".join(map(str, true)), coverage, float(np.mean(widths) / np.mean(simple_widths))]
+
+
+def main() -> None:
+    given = parser(__doc__).parse_args()
+    events = {name: load_event(name, given) for name in LEFT_OUT}
+    header = ["left out", "event score", "gain from Teach", "gain from random picks"]
+    print_table(header, [[name, *teach(event)] for name, event in events.items()])
+    header = ["left out", "true totals", "coverage of each", "width over a simple sample's"]
+    print_table(header, [[name, *check(event)] for name, event in events.items()])
+
+
+if __name__ == "__main__":
+    main()

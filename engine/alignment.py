@@ -1,0 +1,154 @@
+"""Finds how far the two images and the footprints lie off each other, place by place.
+
+The ground is cut into fixed cells. In each, edges are matched by their direction, which survives a
+change of sensor, season and light. A cell without a clear match pools the evidence around it.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import product
+
+import numpy as np
+import shapely
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from .devices import CPU
+from .footprints import Footprints, Indices
+from .patch import Patch, reduction
+from .places import CELL_M, cell_centre
+from .rasters.imagery import Imagery
+from .windows import Affines, Floats, centres
+
+REACH_M = 25.0
+_SIZE_PX = 256
+_PIXEL_M = CELL_M / _SIZE_PX
+_REACH_PX = round(REACH_M / _PIXEL_M) + 1
+# The model has learned to bear less than this, and outlines are seldom drawn any closer.
+_LEAST_DATE_SHIFT_M, _LEAST_FOOTPRINT_SHIFT_M = 1.5, 3.0
+# A match must stand this many standard deviations above chance, and this far above any other.
+_CLEAR_PEAK, _CLEAR_LEAD, _PEAK_PX = 5.0, 1.35, 3
+_FAINT_EDGE = 6.0
+_REMEMBERED_CELLS = 2048
+_WINDOW = Affines(np.array([[[CELL_M, 0, -CELL_M / 2], [0, -CELL_M, CELL_M / 2], [0, 0, 1.0]]]))
+
+Cell = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    """How well the second of each pair fits the first at each shift, in standard deviations."""
+
+    pre_to_post: Tensor | None = None
+    outlines_to_pre: Tensor | None = None
+    outlines_to_post: Tensor | None = None
+
+
+class Alignment:
+    def __init__(self, post: Imagery, pre: Imagery | None, footprints: Footprints) -> None:
+        self._post, self._pre, self._footprints = post, pre, footprints
+        self._evidence = lru_cache(_REMEMBERED_CELLS)(self._measured)
+        self._shifts = lru_cache(_REMEMBERED_CELLS)(self._decided)
+
+    def shifts(self, indices: Indices) -> tuple[Floats, Floats]:
+        """Where each footprint's building is on the pre and the post image, in metres off it."""
+        cells = self._footprints.cells.of(indices)
+        found = np.array([self._shifts(cell) for cell in map(tuple, cells.tolist())])
+        return found[:, 0], found[:, 1]
+
+    def _decided(self, cell: Cell) -> tuple[Floats, Floats]:
+        own, none = self._evidence(cell), np.zeros(2)
+        dates = self._match(cell, "pre_to_post") if own.pre_to_post is not None else None
+        dates = none if dates is None or np.hypot(*dates) < _LEAST_DATE_SHIFT_M else dates
+        if own.outlines_to_pre is None:
+            on_pre = self._match(cell, "outlines_to_post")
+        elif (on_pre := self._match(cell, "outlines_to_pre")) is None:
+            # Outlines are mostly drawn before the event, but may be drawn on the post image.
+            on_post = self._match(cell, "outlines_to_post") if dates.any() else None
+            on_pre = None if on_post is None else on_post - dates
+        if on_pre is None or np.hypot(*on_pre) < _LEAST_FOOTPRINT_SHIFT_M:
+            on_pre = none
+        return on_pre, on_pre + dates
+
+    def _match(self, cell: Cell, pair: str) -> Floats | None:
+        own = getattr(self._evidence(cell), pair)
+        if own is None:
+            return None
+        if (shift := _clear_shift(own)) is not None or _favours_none(own):
+            return shift
+        steps = product((-1, 0, 1), repeat=2)
+        around = [getattr(self._evidence((cell[0] + a, cell[1] + b)), pair) for a, b in steps]
+        known = [each for each in around if each is not None]
+        # The neighbours' offsets are near this one's, not equal to it.
+        pooled = functional.avg_pool2d(torch.stack(known).sum(dim=0)[None], 3, 1, 1)[0]
+        return _clear_shift(pooled * 1.5 / len(known) ** 0.5)
+
+    def _measured(self, cell: Cell) -> _Evidence:
+        centre, members = cell_centre(cell), self._footprints.cells.members(cell)
+        members = members[~self._footprints.are_points(members)]
+        post = _image_edges(self._post, centre)
+        pre = _image_edges(self._pre, centre) if self._pre else None
+        outlines = _outline_edges(self._footprints, members, centre) if len(members) else None
+        return _Evidence(_fit(pre, post), _fit(outlines, pre), _fit(outlines, post))
+
+
+def _image_edges(imagery: Imagery, centre: Floats) -> Tensor | None:
+    """The spectrum of a cell's edges: complex numbers at twice each one's angle."""
+    window = imagery.frames(centre[None]) @ _WINDOW
+    step = int(reduction(window.side_lengths.min(axis=1) / _SIZE_PX)[0])
+    if not ((window.corners.max(-1) > 0) & (window.corners.min(-1) < imagery.size_px)).all():
+        return None
+    colours = Patch.read(imagery, window.corners, step, CPU).sample(window, _SIZE_PX)[0]
+    grey = colours.sum(dim=0, dtype=torch.float32) / 3
+    unseen = grey == 0
+    if unseen.all():
+        return None
+    slopes = torch.complex(*reversed(torch.gradient(grey)))
+    edges = slopes.square() / (slopes.real.square() + slopes.imag.square() + _FAINT_EDGE**2)
+    if unseen.any():  # the border of what is seen is no edge on the ground
+        edges *= functional.max_pool2d(unseen[None].float(), 5, 1, 2)[0] == 0
+    return torch.fft.fft2(edges)  # type: ignore[no-any-return]
+
+
+def _outline_edges(footprints: Footprints, members: Indices, centre: Floats) -> Tensor:
+    polygons = footprints.polygons(members)
+    frame = footprints.projection.frames(centre[None], centres(polygons[:1])[:, 0])
+    rings = shapely.get_rings(shapely.get_parts((frame @ _WINDOW).inverse().apply(polygons)))
+    xy, ring = shapely.get_coordinates(shapely.segmentize(rings, 1 / _SIZE_PX), return_index=True)
+    points = (xy[:, 0] + 1j * xy[:, 1]) * _SIZE_PX
+    along, middles = np.diff(points), (points[1:] + points[:-1]) / 2
+    column, row = np.floor([middles.real, middles.imag]).astype(int)
+    kept = (np.diff(ring) == 0) & (np.minimum(column, row) >= 0)
+    kept &= np.maximum(column, row) < _SIZE_PX
+    edges = np.zeros((_SIZE_PX, _SIZE_PX), np.complex64)
+    # Brightness changes across a wall, a quarter turn from its line: half a turn when doubled.
+    np.add.at(edges, (row[kept], column[kept]), -(along**2 / (np.abs(along) + 1e-9))[kept])
+    return torch.fft.fft2(torch.from_numpy(edges))  # type: ignore[no-any-return]
+
+
+def _fit(first: Tensor | None, second: Tensor | None) -> Tensor | None:
+    if first is None or second is None:
+        return None
+    fits = torch.fft.ifft2(second * first.conj()).real
+    near = fits.roll((_REACH_PX, _REACH_PX), (0, 1))[: 2 * _REACH_PX + 1, : 2 * _REACH_PX + 1]
+    return (near - near.median()) / (fits.std() + 1e-9)  # type: ignore[no-any-return]
+
+
+def _clear_shift(fits: Tensor) -> Floats | None:
+    """In metres east and north."""
+    row, column = divmod(int(fits.argmax()), len(fits))
+    others = fits.clone()
+    top, left = max(row - _PEAK_PX, 0), max(column - _PEAK_PX, 0)
+    others[top : row + _PEAK_PX + 1, left : column + _PEAK_PX + 1] = 0
+    if fits.max() < max(_CLEAR_PEAK, _CLEAR_LEAD * float(others.max())):
+        return None
+    return np.array([(column - _REACH_PX) * _PIXEL_M, (_REACH_PX - row) * _PIXEL_M])
+
+
+def _favours_none(fits: Tensor) -> bool:
+    """Whether the best fit, however faint, is where things lie already. Neighbours cost reads."""
+    row, column = divmod(int(fits.argmax()), len(fits))
+    return max(abs(row - _REACH_PX), abs(column - _REACH_PX)) <= 1

@@ -1,0 +1,1 @@
+"""The one place where rasters are opened and read."""

@@ -1,0 +1,1 @@
+"""What a reviewer is asked, and what follows from her verdicts."""

@@ -1,0 +1,1 @@
+"""Totals by zone, and the situation report."""

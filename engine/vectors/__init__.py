@@ -1,0 +1,1 @@
+"""The one place where vector layers are read and written."""

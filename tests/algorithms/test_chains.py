@@ -1,0 +1,41 @@
+import json
+import os
+import subprocess
+
+import pyogrio
+import pytest
+
+from aftermath.algorithms.provider import CHAINS
+
+
+@pytest.fixture
+def qgis_process(run_elsewhere, tmp_path):
+    variables = {name: os.environ[name] for name in ("PYTHONPATH", "QGIS_PLUGINPATH")}
+    variables["QGIS_CUSTOM_CONFIG_PATH"] = str(tmp_path / "profile")
+    run_elsewhere("qgis_process", "plugins", "enable", "aftermath", **variables)
+
+    def run(name, **values):
+        options = (f"--{key}={value}" for key, value in values.items())
+        done = run_elsewhere("qgis_process", "run", name, *options, **variables)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+    return run
+
+
+def test_assess_and_summarize(qgis_process, inputs, tmp_path):
+    outputs = {"damage": "damage.gpkg", "totals": "totals.gpkg", "report": "report.html"}
+    qgis_process("aftermath:assess-and-summarize", **inputs, **outputs)
+    damage, totals = (pyogrio.read_arrow(tmp_path / outputs[n], 0)[1] for n in ("damage", "totals"))
+    assert sum(totals["n_destroy"].to_pylist()) == damage["damage"].to_pylist().count(3) > 0
+    assert "post.tif" in (tmp_path / "report.html").read_text()
+
+
+def test_adapt_and_evaluate(qgis_process, inputs, town, tmp_path):
+    for name, rows in (("teach.gpkg", "fid % 3 > 0"), ("test.gpkg", "fid % 3 = 0")):
+        subprocess.run(["ogr2ogr", "-where", rows, tmp_path / name, town.footprints], check=True)
+    labels = {"LABELS": "teach.gpkg", "TEST_LABELS": "test.gpkg", "LABEL_FIELD": "drawn"}
+    outputs = {"adapted": "m.safetensors", "damage": "d.gpkg", "report": "r.html", "metrics": "m.json"}
+    qgis_process(CHAINS / "adapt-and-evaluate.model3", **inputs, **labels, **outputs)
+    found = json.loads((tmp_path / "m.json").read_text())
+    assert found["buildings"] + found["not_graded"] == pyogrio.read_info(tmp_path / "test.gpkg")["features"]
+    assert found["accuracy"] > 0.6

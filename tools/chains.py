@@ -1,0 +1,101 @@
+"""Write the two models for Processing's modeler that the plugin ships."""
+
+from __future__ import annotations
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    QgsApplication,
+    QgsProcessingModelAlgorithm,
+    QgsProcessingModelChildAlgorithm,
+    QgsProcessingModelChildParameterSource,
+    QgsProcessingModelOutput,
+    QgsProcessingModelParameter,
+)
+from qgis.PyQt.QtCore import QPointF
+
+from ..algorithms.definitions import definition
+from ..algorithms.provider import CHAINS, Provider
+from ..spec.jobs import JOBS
+from .demo import start_qgis
+
+# A step: its job; the chain's inputs that it takes; what it takes from earlier steps' OUTPUT; and
+# the chain's name for each of its outputs.
+Step = tuple[str, dict[str, str], dict[str, str], dict[str, str]]
+_IMAGERY = {name: name for name in ("POST", "PRE", "FOOTPRINTS")}
+_DEFINITIONS: dict[str, tuple[str, list[Step]]] = {
+    "assess-and-summarize": (
+        "Grades every building, and totals the grades by zone, with a situation report.",
+        [
+            ("assess", {**_IMAGERY, "MODEL": "MODEL"}, {}, {"OUTPUT": "damage"}),
+            ("summarize", {"ZONES": "ZONES"}, {"INPUT": "assess"}, {"OUTPUT": "totals", "REPORT": "report"}),
+        ],
+    ),
+    "adapt-and-evaluate": (
+        "Adapts a model to some labels, grades every building, and measures the result on other "
+        "labels, which it must not have learned from.",
+        [
+            ("crops", {**_IMAGERY, **{n: n for n in ("MODEL", "LABELS", "LABEL_FIELD")}}, {}, {}),
+            ("adapt", {"MODEL": "MODEL"}, {"DATA": "crops"}, {"OUTPUT": "adapted"}),
+            ("assess", _IMAGERY, {"MODEL": "adapt"}, {"OUTPUT": "damage"}),
+            (
+                "evaluate",
+                {"LABELS": "TEST_LABELS", "LABEL_FIELD": "LABEL_FIELD", "POST": "POST", "PRE": "PRE"},
+                {"INPUT": "assess"},
+                {"REPORT": "report", "METRICS": "metrics"},
+            ),
+        ],
+    ),
+}
+_REQUIRED = {"LABELS": "Labels to learn from", "TEST_LABELS": "Other labels, to measure on", "LABEL_FIELD": "Label field"}
+
+
+def build(name: str, text: str, steps: list[Step]) -> QgsProcessingModelAlgorithm:
+    model, source = QgsProcessingModelAlgorithm(name), QgsProcessingModelChildParameterSource
+    model.setGroup("Chains")
+    model.setHelpContent({"ALG_DESC": text, "SHORT_DESCRIPTION": text})
+    for row, (job, inputs, links, outputs) in enumerate(steps):
+        step = QgsProcessingModelChildAlgorithm(f"aftermath:{job}")
+        step.setChildId(job)
+        step.setDescription(JOBS[job].title)
+        step.setPosition(QPointF(450, 60 + 170 * row))
+        for parameter in JOBS[job].parameters:
+            if own := inputs.get(parameter.name):
+                _add_input(model, own, parameter)
+                step.addParameterSources(parameter.name, [source.fromModelParameter(own)])
+        for parameter_name, earlier in links.items():
+            step.addParameterSources(parameter_name, [source.fromChildOutput(earlier, "OUTPUT")])
+        results = {}
+        for place, (output, own) in enumerate(outputs.items()):
+            results[own] = QgsProcessingModelOutput(own, own)
+            results[own].setChildOutputName(output)
+            results[own].setPosition(QPointF(760, 70 + 170 * row + 50 * place))
+        step.setModelOutputs(results)
+        model.addChildAlgorithm(step)
+    model.updateDestinationParameters()
+    return model
+
+
+def _add_input(model: Any, name: str, like: Any) -> None:
+    if not model.parameterDefinition(name):
+        changes = {"optional": False, "label": _REQUIRED[name]} if name in _REQUIRED else {}
+        component = QgsProcessingModelParameter(name)
+        component.setPosition(QPointF(130, 60 + 70 * len(model.parameterComponents())))
+        model.addModelParameter(definition(replace(like, name=name, advanced=False, **changes)), component)
+        model.setParameterOrder([each.name() for each in model.parameterDefinitions()])
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as settings:
+        application, provider = start_qgis(Path(settings)), Provider()
+        QgsApplication.processingRegistry().addProvider(provider)
+        for name, (text, steps) in _DEFINITIONS.items():
+            build(name, text, steps).toFile(str(CHAINS / f"{name}.model3"))
+        application.exitQgis()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,124 @@
+"""The page that totals the grades by zone, and writes the situation report."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+
+from qgis.core import QgsProject, QgsVectorLayer
+from qgis.gui import QgsFieldComboBox
+from qgis.PyQt.QtWidgets import QComboBox, QVBoxLayout, QWidget
+
+from ..algorithms.job import Values
+from ..bridge.text import tr
+from ..spec.jobs import SUMMARIZE
+from .counts import CountsTable
+from .run_bar import RunBar
+from .widgets import Form, PageButton, button, layer_box, narrow, text_label
+from .workspace import Workspace, add_on_top
+
+
+class ReportPage(QWidget):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self.layer, self.zones = (
+            layer_box("buildings", tr("Choose…")),
+            layer_box("zones", tr("Hexagons")),
+        )
+        self.zone_field, self.export = narrow(QgsFieldComboBox()), narrow(QComboBox())
+        self.zone_field.setAllowEmptyFieldName(True)
+        self.export.addItem(tr("Don't export"), None)
+        for title, name in (
+            ("UNOSAT", "unosat"),
+            ("Copernicus EMS", "copernicus"),
+            ("FEMA", "fema"),
+        ):
+            self.export.addItem(title, name)
+        self.start, self.run = button(tr("Write report"), self._summarize), RunBar()
+        self.counts, self.state, self.page = (
+            CountsTable(),
+            text_label(),
+            PageButton(tr("Open the report")),
+        )
+        self.form = Form()
+        self.form.add("INPUT", tr("Damage layer"), self.layer)
+        self.form.add("ZONES", tr("Zones"), self.zones)
+        self.form.add("ZONE_FIELD", tr("Zone name"), self.zone_field)
+        self.form.add("EXPORT", tr("Export grades as"), self.export)
+        layout = QVBoxLayout(self)
+        layout.addLayout(self.form)
+        for widget in (self.start, self.run, self.counts, self.state, self.page):
+            layout.addWidget(widget)
+        layout.addStretch()
+
+        self.zones.layerChanged.connect(self.zone_field.setLayer)
+        self.zones.activated.connect(self._remember_zones)
+        for signal in (workspace.changed, QgsProject.instance().readProject):
+            signal.connect(self._recall)
+        for signal in (
+            self.layer.layerChanged,
+            self.zones.layerChanged,
+            self.run.runner.started,
+            self.run.runner.ended,
+        ):
+            signal.connect(self._refresh)
+        self._recall()
+
+    def _remember_zones(self) -> None:
+        zones = self.zones.currentLayer()
+        self._workspace.remember("ZONES", zones.id() if zones else "")
+
+    def _recall(self, *_: object) -> None:
+        self.layer.setLayer(self._workspace.layer)
+        self.zones.setLayer(self._workspace.recall_layer("ZONES"))
+        self._refresh()
+
+    def _refresh(self, *_: object) -> None:
+        layer = self.layer.currentLayer()
+        is_graded = bool(layer) and layer.fields().lookupField("damage") >= 0
+        self.form.show_problems({} if is_graded else {"INPUT": tr("Choose a result of Assess.")})
+        self.zone_field.setEnabled(bool(self.zones.currentLayer()))
+        self.start.setEnabled(is_graded and not self.run.runner.is_busy)
+
+    def _summarize(self) -> None:
+        workspace, zones, vocabulary = (
+            self._workspace,
+            self.zones.currentLayer(),
+            self.export.currentData(),
+        )
+        reviews = workspace.recall_path("reviews")
+        try:
+            output = workspace.new_path("situation", ".gpkg", ".html")
+            export = vocabulary and str(workspace.new_path(f"damage-{vocabulary}", ".gpkg"))
+        except OSError as error:
+            self.run.notice.show_text(str(error))
+            return
+        parameters = {
+            "INPUT": self.layer.currentLayer().id(),
+            "ZONES": zones and zones.id(),
+            "ZONE_FIELD": self.zone_field.currentField() if zones else None,
+            "REVIEWS": str(reviews) if reviews and reviews.exists() else None,
+            "VOCABULARY": vocabulary,
+            "OUTPUT": str(output),
+            "REPORT": str(output.with_suffix(".html")),
+            "EXPORT": export,
+        }
+        self.run.runner.algorithm(SUMMARIZE, parameters, partial(self._show, export))
+
+    def _show(self, export: str | None, results: Values) -> None:
+        add_on_top(QgsVectorLayer(results["OUTPUT"], tr("Damage by zone"), "ogr"))
+        counts = {label: count for label, count in results["COUNTS"].items() if count}
+        estimates = {
+            name.partition(",")[0]: text for name, text in results.get("ESTIMATES", {}).items()
+        }
+        self.counts.show_counts({**dict.fromkeys(estimates, 0), **counts}, estimates)
+        lines = []
+        if results["verified"]:
+            lines.append(tr("Beside each count: the corrected total, with its 95% interval."))
+            if more := results["more_checks_to_halve"]:
+                lines.append(tr("About {:,} more checks would halve the intervals.").format(more))
+        if export:
+            lines.append(tr("The grades are exported to {}.").format(Path(export).name))
+        self.state.setText(" ".join(lines))
+        self.page.offer(results["REPORT"])

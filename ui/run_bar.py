@@ -1,0 +1,41 @@
+"""Shows what a runner is doing, and how it ended."""
+
+from __future__ import annotations
+
+from qgis.PyQt.QtWidgets import QProgressBar, QVBoxLayout, QWidget
+
+from ..bridge.text import tr
+from .tasks import Runner
+from .widgets import Notice, button, row, text_label
+
+
+class RunBar(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.runner, self.notice = Runner(self), Notice()
+        self._bar, self._text = QProgressBar(), text_label()
+        self.cancel = button(tr("Cancel"), self.runner.cancel)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addLayout(row(self._bar, self.cancel))
+        layout.addWidget(self._text)
+        layout.addWidget(self.notice)
+        self.runner.started.connect(self._start)
+        self.runner.advanced.connect(self._advance)
+        self.runner.told.connect(self._text.setText)
+        self.runner.ended.connect(self._show)
+        self._show("")
+
+    def _start(self) -> None:
+        self._text.setText(tr("Starting…"))
+        self._advance(0)
+        self._show("")
+
+    def _advance(self, percent: float) -> None:
+        self._bar.setMaximum(100 if percent else 0)  # without a maximum, the bar just moves
+        self._bar.setValue(round(percent))
+
+    def _show(self, notice: str) -> None:
+        self.notice.show_text(notice)
+        for widget in (self._bar, self.cancel, self._text):
+            widget.setVisible(self.runner.is_busy)
