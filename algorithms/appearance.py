@@ -26,7 +26,7 @@ class Appearance:
 
     def store_in_database(self, path: Path, table: str) -> None:
         registry, uri = QgsProviderRegistry.instance(), f"{path}|layername={table}"
-        registry.saveStyle("ogr", uri, self.qml, "", table, "", "", True, "")
+        registry.saveStyle("ogr", uri, self.qml, "", table[:30], "", "", True, "")
         registry.saveLayerMetadata("ogr", uri, self._metadata())
 
     def store_beside(self, path: Path) -> None:

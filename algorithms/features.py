@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
@@ -41,11 +41,18 @@ class Features:
     items: list[QgsFeature]
 
 
-def read_features(source: QgsProcessingFeatureSource, feedback: QgsFeedback) -> Features:
+def reader_of(source: QgsProcessingFeatureSource) -> Callable[[QgsFeedback], Features]:
+    """Call this on the main thread. The reader works on any, even once the layer is removed."""
+    empty = Features(source.sourceName(), source.fields(), source.wkbType(), source.sourceCrs(), [])
     every_feature = source.getFeatures(QgsFeatureRequest(), SKIP_VALIDITY_CHECKS)
-    items = list(until_cancelled(every_feature, feedback))
-    crs = source.sourceCrs()
-    return Features(source.sourceName(), source.fields(), source.wkbType(), crs, items)
+
+    def read(feedback: QgsFeedback) -> Features:
+        try:
+            return replace(empty, items=list(until_cancelled(every_feature, feedback)))
+        finally:
+            every_feature.close()
+
+    return read
 
 
 def read_file(path: Path, feedback: QgsFeedback) -> Features:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -20,9 +19,9 @@ from qgis.core import (
     QgsProcessingFeedback,
     QgsRasterBlockFeedback,
     QgsRasterLayer,
-    QgsRasterPipe,
     QgsRectangle,
 )
+from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QImage
 
 from ..bridge.text import tr
@@ -35,7 +34,7 @@ _PIXEL_M = 0.5  # the models' own
 _COARSEST_CHOICE_M = 0.62  # of a service's zoom levels, the first that is this fine is taken
 _MARGIN_M, _LONGEST_M = 50, 2000  # the margin holds a crop's context, and room to align it
 _MOST_BLOCKS, _MOST_SIDE_BLOCKS = 200_000, 4000
-_CONNECTIONS = 4
+_LONGEST_RUN = 8
 
 
 def metres_per_unit(
@@ -58,15 +57,16 @@ class LayerCopier:
         self.title, self._crs, self._context = layer.name(), layer.crs(), context
         self._extent = QgsRectangle(layer.extent())
         self._resolutions = sorted(layer.dataProvider().nativeResolutions(), reverse=True)
-        self._pipe = QgsRasterPipe()
-        self._pipe.set(layer.dataProvider().clone())
-        if layer.dataProvider().dataType(1) not in (
+        self._provider: Any = layer.dataProvider().clone()
+        self._renderer: Any = None
+        if self._provider.dataType(1) not in (
             Qgis.DataType.ARGB32,
             Qgis.DataType.ARGB32_Premultiplied,
         ):
-            self._pipe.set(layer.renderer().clone())
+            self._renderer = layer.renderer().clone()
+            self._renderer.setInput(self._provider)
+            self._renderer.setOpacity(1)
             self._resolutions = [layer.rasterUnitsPerPixelX() * 2**n for n in range(8, -1, -1)]
-        self._pipe.moveToThread(None)
 
     def around(
         self, features: Iterable[QgsFeature], crs: QgsCoordinateReferenceSystem
@@ -118,22 +118,19 @@ class LayerCopier:
         raster.SetProjection(crs_wkt(self._crs))
         raster.SetGeoTransform((west + left * side, pixel, 0, north - top * side, 0, -pixel))
 
-        def fetch(block: tuple[int, int]) -> bytes | None:
-            x, y = west + block[0] * side, north - block[1] * side
-            return self._pixels(QgsRectangle(x, y - side, x + side, y), feedback)
-
         feedback.setProgressText(tr("Fetching {:,} blocks of '{}'").format(len(blocks), self.title))
-        with ThreadPoolExecutor(_CONNECTIONS) as pool:
-            for done, ((column, row), pixels) in enumerate(zip(blocks, pool.map(fetch, blocks))):
-                place = ((column - left) * _BLOCK_PX, (row - top) * _BLOCK_PX, _BLOCK_PX, _BLOCK_PX)
-                spacing = {
-                    "buf_pixel_space": 4,
-                    "buf_line_space": 4 * _BLOCK_PX,
-                    "buf_band_space": 1,
-                }
-                if pixels and raster.WriteRaster(*place, pixels, **spacing):
-                    raise OSError(gdal.GetLastErrorMsg())
-                feedback.setProgress(100 * done / len(blocks))
+        done = 0
+        for column, row, count in _runs(blocks):
+            x, y, width_px = west + column * side, north - row * side, count * _BLOCK_PX
+            pixels = self._pixels(
+                QgsRectangle(x, y - side, x + count * side, y), width_px, feedback
+            )
+            place = ((column - left) * _BLOCK_PX, (row - top) * _BLOCK_PX, width_px, _BLOCK_PX)
+            spacing = {"buf_pixel_space": 4, "buf_line_space": 4 * width_px, "buf_band_space": 1}
+            if pixels and raster.WriteRaster(*place, pixels, **spacing):
+                raise OSError(gdal.GetLastErrorMsg())
+            done += count
+            feedback.setProgress(100 * done / len(blocks))
         del raster  # this closes the file
         if feedback.isCanceled():
             raise Cancelled
@@ -162,11 +159,29 @@ class LayerCopier:
             )
             raise UserError(message.format(self.title))
 
-    def _pixels(self, box: QgsRectangle, feedback: QgsProcessingFeedback) -> bytes | None:
+    def _pixels(
+        self, box: QgsRectangle, width_px: int, feedback: QgsProcessingFeedback
+    ) -> bytes | None:
         if feedback.isCanceled():
             return None
-        pipe, own = QgsRasterPipe(self._pipe), QgsRasterBlockFeedback()  # type: ignore[call-arg]
-        feedback.canceled.connect(own.cancel)
-        block = pipe.last().block(1, box, _BLOCK_PX, _BLOCK_PX, own)
+        own = QgsRasterBlockFeedback()
+        canceled: Any = feedback.canceled
+        canceled.connect(own.cancel, Qt.ConnectionType.DirectConnection)
+        # Just inside, so that the tiles which only touch it are not fetched.
+        inside = box.buffered(-box.height() * 1e-5)
+        block = (self._renderer or self._provider).block(1, inside, width_px, _BLOCK_PX, own)
         image: Any = block.image().convertToFormat(QImage.Format.Format_RGBA8888)
-        return None if image.isNull() else bytes(image.constBits().asstring(4 * _BLOCK_PX**2))
+        return (
+            None if image.isNull() else bytes(image.constBits().asstring(4 * width_px * _BLOCK_PX))
+        )
+
+
+def _runs(blocks: list[tuple[int, int]]) -> list[list[int]]:
+    """Neighbours in a row, as column, row and count. QGIS fetches a run's tiles side by side."""
+    runs: list[list[int]] = []
+    for column, row in blocks:
+        if runs and runs[-1] == [column - runs[-1][2], row, min(runs[-1][2], _LONGEST_RUN - 1)]:
+            runs[-1][2] += 1
+        else:
+            runs.append([column, row, 1])
+    return runs

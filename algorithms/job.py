@@ -30,7 +30,7 @@ from .appearance import Appearance
 from .compat import ProcessingError
 from .definitions import definition, help_html
 from .destination import Destination
-from .features import Features, answered, read_features, read_file, send_features, without_field
+from .features import Features, answered, read_file, reader_of, send_features, without_field
 from .icons import icon_path, load_icon
 from .request import RequestReader
 
@@ -86,6 +86,7 @@ class JobAlgorithm(QgsProcessingAlgorithm):
         with _plain_errors():
             self._request = RequestReader(self, parameters, context).read(self.job)
             self._python = find_engine()
+        self._readers = {name: reader_of(each) for name, each in self._request.sources.items()}
         return True
 
     def processAlgorithm(  # type: ignore[override]
@@ -95,7 +96,7 @@ class JobAlgorithm(QgsProcessingAlgorithm):
             # A new worker starts up while the features are read.
             with borrowed_worker(self._python) as worker:
                 arguments, inputs = self._sent(Path(folder), feedback)
-                results = worker.run(self.job, arguments, feedback)
+                results = worker.run(self.job, arguments, feedback, folder)
             for parameter in self.job.parameters:
                 name = parameter.name
                 if destination := self._request.destinations.get(name):
@@ -127,8 +128,8 @@ class JobAlgorithm(QgsProcessingAlgorithm):
     ) -> tuple[Values, dict[str, Features]]:
         """The engine's arguments, once what only QGIS can read is in working files."""
         request, arguments, inputs = self._request, dict(self._request.arguments), {}
-        for name, source in request.sources.items():
-            inputs[name], table = read_features(source, feedback), folder / (name + TABLE_SUFFIX)
+        for name, read in self._readers.items():
+            inputs[name], table = read(feedback), folder / (name + TABLE_SUFFIX)
             send_features(inputs[name], request.descriptions[name], table, feedback)
             arguments[name] = str(table)
         for name, copier in request.copiers.items():

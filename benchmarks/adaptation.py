@@ -19,7 +19,7 @@ Run = tuple[str, int, str, list[dict[str, object]]]  # name, labels, job, and ea
 
 def targets(given: Namespace, _: Path) -> Iterator[Run]:
     common = {"model": _AERIAL, "data": given.data / "yushu", "history": given.data / "ludian"}
-    for labels, seeds in ((100, 5), (1000, 3)):
+    for labels, seeds in ((100, 5), (1000, 2)):
         yield (
             "auto",
             labels,
@@ -32,7 +32,7 @@ def schemes(given: Namespace, scratch: Path) -> Iterator[Run]:
     """Lin's learning curve. Every scheme gets the same labels."""
     pool = sorted(path for n in ("train", "val") for path in (given.data / "yushu" / n).glob("*/*"))
     order = np.random.default_rng(0).permutation(len(pool))
-    for labels in (200, 500, 1000, 2000):
+    for labels in (200, 500, 1000):
         data = scratch / f"yushu-{labels}"
         for index in order[:labels]:
             link(pool[index], data.joinpath(*pool[index].parts[-2:]))

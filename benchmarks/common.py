@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import argparse
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 AFTERMATH = (sys.executable, "-m", "aftermath.engine")
+
+Result = TypeVar("Result")
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -29,7 +33,16 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     options.add_argument(
         "--models", type=Path, default=Path(".build/models"), help="keeps the models it trains"
     )
+    options.add_argument(
+        "--mosaics", type=Path, default=Path(".build/mosaics").absolute(), help="keeps the mosaics"
+    )
     return options
+
+
+def in_own_process(work: Callable[..., Result], *arguments: object) -> Result:
+    """A command's peak memory would otherwise count what this process has used."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
 
 
 def link(source: Path, destination: Path) -> None:

@@ -12,8 +12,11 @@ from pathlib import Path
 import numpy as np
 import pyogrio
 import rasterio
+import rasterio.shutil
 import shapely
 from rasterio.windows import Window
+
+from ..engine.windows import Affines
 
 TILE_PX = 1024
 BUILDINGS_PER_TILE = 60
@@ -68,6 +71,39 @@ def mosaic(xbd_split: Path, buildings: int, folder: Path) -> Mosaic:
     wkb = shapely.to_wkb(np.array(outlines[:buildings]))
     ids = np.arange(len(wkb))
     pyogrio.raw.write(made.footprints, wkb, [ids], ["number"], geometry_type="Polygon", crs=_CRS)
+    return made
+
+
+def repeated(
+    base: Mosaic, times: int, buildings: int, folder: Path, *, scattered: bool = True
+) -> Mosaic:
+    """`base`, so many times across and down, as folders of tiles that link to its files.
+
+    The footprints are a shuffled draw from all of it, or else its first ones.
+    """
+    made = Mosaic(folder / "pre", folder / "post", folder / "footprints.gpkg")
+    with rasterio.open(base.post) as raster:
+        steps = np.array(list(np.ndindex(times, times))) * (raster.width, -raster.height) * _PIXEL_M
+    for source, tiles in ((base.pre, made.pre), (base.post, made.post)):
+        tiles.mkdir(parents=True)
+        for number, (east, north) in enumerate(steps):
+            rasterio.shutil.copy(source, tiles / f"{number}.vrt", driver="VRT")
+            with rasterio.open(tiles / f"{number}.vrt", "r+") as tile:
+                tile.transform = rasterio.Affine.translation(east, north) * tile.transform
+    outlines = shapely.from_wkb(pyogrio.raw.read(base.footprints)[2])
+    chosen = np.arange(max(buildings, len(outlines) * len(steps)))
+    chosen = (np.random.default_rng(0).permutation(chosen) if scattered else chosen)[:buildings]
+    shapes = Affines.moving(steps[chosen // len(outlines) % len(steps)]).apply(
+        outlines[chosen % len(outlines)]
+    )
+    pyogrio.raw.write(
+        made.footprints,
+        shapely.to_wkb(shapes),
+        [chosen],
+        ["number"],
+        geometry_type="Polygon",
+        crs=_CRS,
+    )
     return made
 
 

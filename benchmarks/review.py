@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 
 from ..engine.adaptation.trial import try_refit
-from ..engine.data.examples import Example, cut_examples
 from ..engine.data.discovery import read_folders
+from ..engine.data.examples import Example, cut_examples
 from ..engine.data.scenes import SceneSource
 from ..engine.devices import pick_device
 from ..engine.evaluation import metrics
@@ -47,7 +47,10 @@ class Event:
     def score(self, model: Checkpoint, reviewed: Indices) -> float:
         rest = np.setdiff1d(np.arange(len(self.truth)), reviewed)
         given = model.probabilities(self.embeddings[rest]).argmax(dim=1).numpy()
-        return metrics.supported_f1(metrics.confusion_matrix(self.truth[rest], given, len(GRADES))) or 0.0
+        return (
+            metrics.supported_f1(metrics.confusion_matrix(self.truth[rest], given, len(GRADES)))
+            or 0.0
+        )
 
     def gain(self, reviewed: Indices) -> float:
         """In the event score of the other buildings, from pressing Adapt."""
@@ -65,21 +68,28 @@ def load_event(name: str, given: Namespace) -> Event:
     with tempfile.TemporaryDirectory() as folder:
         linked = linked_events(xbd, [name], Path(folder), merged=True)
         pairs = [each for each in read_folders([str(linked)]) if each.has_pre]
-        predictor, rows, parts = Predictor(model, pick_device(given.device), Progress()), [], []
+        predictor, rows = Predictor(model, pick_device(given.device), Progress()), []
+        parts: list[Tensor] = []
         for positions, crops in cut_examples(pairs, model.crop_rule, False, Progress(), ""):
             rows += positions.tolist()
             parts += predictor.embeddings([crops])
     examples = [pairs[each] for each in rows]
-    places = [n.source.footprints.lon_lat[n.key] for n in examples if isinstance(n.source, SceneSource)]
+    places = [
+        n.source.footprints.lon_lat[n.key] for n in examples if isinstance(n.source, SceneSource)
+    ]
     # As the dock names them.
     examples = [replace(n, place=name) for n, name in zip(examples, place_names(np.array(places)))]
-    return Event(model, examples, torch.cat(parts), np.array([n.grade for n in examples]), np.array(places))
+    return Event(
+        model, examples, torch.cat(parts), np.array([n.grade for n in examples]), np.array(places)
+    )
 
 
 def teach(event: Event) -> list[object]:
     probabilities, none = event.model.probabilities(event.embeddings), np.empty(0, np.intp)
     picked = [
-        event.gain(teaching_order(event.embeddings, probabilities, event.lon_lat, none, _TAUGHT, seed))
+        event.gain(
+            teaching_order(event.embeddings, probabilities, event.lon_lat, none, _TAUGHT, seed)
+        )
         for seed in range(_SEEDS)
     ]
     at_random = [
@@ -101,9 +111,13 @@ def check(event: Event, samples: int = _SAMPLES) -> list[object]:
         totals = Estimator(sample, answers).whole()
         held.append((totals.low <= true) & (true <= totals.high))
         widths.append(totals.high - totals.low)
-        shares = np.bincount(random.choice(event.truth, _CHECKED, replace=False), minlength=4) / _CHECKED
+        shares = (
+            np.bincount(random.choice(event.truth, _CHECKED, replace=False), minlength=4) / _CHECKED
+        )
         size = _CHECKED * (count - 1) / (count - _CHECKED)
-        half = _Z * np.sqrt(shares * (1 - shares) / size + _Z**2 / (4 * size**2)) / (1 + _Z**2 / size)
+        half = (
+            _Z * np.sqrt(shares * (1 - shares) / size + _Z**2 / (4 * size**2)) / (1 + _Z**2 / size)
+        )
         simple_widths.append(2 * half * count)
     coverage = " ".join(f"{each:.3f}" for each in np.mean(held, axis=0))
     return [" ".join(map(str, true)), coverage, float(np.mean(widths) / np.mean(simple_widths))]

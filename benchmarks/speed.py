@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import multiprocessing
 import shutil
 import statistics
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
-from .common import AFTERMATH, parser, print_table, timed
+from .common import AFTERMATH, in_own_process, parser, print_table, timed
 from .mosaic import mosaic
 
 _BATCH, _INPUT_PX, _TIMED_BATCHES = 32, 299, 5
@@ -41,16 +38,12 @@ def main() -> None:
     options = parser(__doc__)
     options.add_argument("--buildings", type=int, default=50_000)
     options.add_argument("--model", default="satellite")
-    options.add_argument(
-        "--folder", type=Path, default=Path(".build/mosaics"), help="for the mosaic"
-    )
     given = options.parse_args()
-
-    # In a process of their own: a command's peak memory would otherwise count this one's.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        folder = given.folder.absolute() / str(given.buildings)
-        made = pool.submit(mosaic, given.data / "xbd" / "test", given.buildings, folder).result()
-        plain, channels_last = pool.map(baseline_rate, [given.device] * 2, [False, True])
+    folder = given.mosaics / str(given.buildings)
+    made = in_own_process(mosaic, given.data / "xbd" / "test", given.buildings, folder)
+    plain, channels_last = (
+        in_own_process(baseline_rate, given.device, each) for each in (False, True)
+    )
     rows: list[list[object]] = [
         [f"Two Inception-v3, {layout}", "", f"{rate:,.1f}", f"{rate / plain:.1f}", ""]
         for layout, rate in (("default layout", plain), ("channels-last", channels_last))

@@ -53,8 +53,14 @@ def presets(given: Namespace, scratch: Path) -> Iterator[Run]:
         "yang frozen": (ludian, ludian, {"epochs": 3, "classes": "0-1,2-3", **frozen}),
         **{
             f"fcdd-{name}": (aider, aider, dict(small_steps))
-            for name in ("cnn27", "vgg16", "resnet101", "inceptionv3")
+            for name in ("cnn27", "vgg16", "inceptionv3")
         },
+        # Up to the field's stride the two ResNets have the same layers.
+        "fcdd-resnet101 on ResNet50's weights": (
+            aider,
+            aider,
+            {**small_steps, "backbone": "resnet50.a1_in1k"},
+        ),
     }
     for name, (learned, scored, options) in runs.items():
         model = given.models / f"{name}.safetensors"

@@ -7,6 +7,7 @@ import re
 import shutil
 import sys
 from dataclasses import dataclass
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 
@@ -50,7 +51,7 @@ def find_engine() -> Python:
             return foreign_python(_existing_program(chosen, origin))
     if environment_python(private_folder()).is_file():
         return foreign_python(environment_python(private_folder()))
-    if all(any(metadata.distributions(name=name)) for name in required_packages()):
+    if _has_the_packages(tuple(required_packages())):
         return qgis_python()
     raise UserError(
         tr(
@@ -58,6 +59,11 @@ def find_engine() -> Python:
             "engine, or set {} to a Python that has its packages."
         ).format(VARIABLE)
     )
+
+
+@cache  # the search is slow, and the panel asks often
+def _has_the_packages(names: tuple[str, ...]) -> bool:
+    return all(any(metadata.distributions(name=name)) for name in names)
 
 
 def chosen_python() -> str:

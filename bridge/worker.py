@@ -43,11 +43,15 @@ class Worker:
         self._child.kill()
 
     def run(
-        self, job: Job, arguments: dict[str, Any], feedback: QgsProcessingFeedback
+        self,
+        job: Job,
+        arguments: dict[str, Any],
+        feedback: QgsProcessingFeedback,
+        working_folder: str = "",
     ) -> dict[str, Any]:
         """The job's results. Raises UserError if it fails, and Cancelled if it is stopped."""
         self._errors.clear()
-        self._child.send(wire.encode(wire.Run(job.name, arguments)))
+        self._child.send(wire.encode(wire.Run(job.name, arguments, working_folder)))
         progress = _ProgressRelay(feedback)
         for message in self._messages(feedback):
             if isinstance(message, wire.Progress):

@@ -9,7 +9,7 @@ import hashlib
 from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -39,7 +39,7 @@ class Survey:
     scene: Scene
     checkpoint: Checkpoint[DamageNetwork]
     device: torch.device
-    _doubt: Doubt = Doubt()
+    _doubt: Doubt = field(default_factory=Doubt)
 
     def embeddings(self, progress: Progress) -> Generator[tuple[Indices, Tensor]]:
         """Of all the buildings that can be seen. After it, the scene's findings are complete."""

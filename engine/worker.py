@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import os
 import queue
+import shutil
 import threading
 import time
 import traceback
@@ -42,14 +43,16 @@ def main() -> None:
 
 
 def _listen(incoming: BinaryIO, requests: Requests) -> None:
-    cancel = threading.Event()
+    cancel, working_folder = threading.Event(), ""
     for message in map(wire.decode, incoming):
         if isinstance(message, wire.Run):
-            cancel = threading.Event()
+            cancel, working_folder = threading.Event(), message.working_folder
             requests.put((message, cancel))
         else:
             cancel.set()
     cancel.set()
+    if working_folder:
+        shutil.rmtree(working_folder, ignore_errors=True)
     requests.put(None)
     time.sleep(_SECONDS_TO_CLEAN_UP)
     os._exit(1)

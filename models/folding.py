@@ -37,13 +37,11 @@ def folded(network: Network, example: Crops) -> Network:
     for hook in hooks:
         hook.remove()
     for norm, convolution in pairs.items():
-        assert norm.running_mean is not None
-        assert norm.running_var is not None
         convolution.weight, convolution.bias = fuse_conv_bn_weights(
             convolution.weight,
             convolution.bias,
-            norm.running_mean,
-            norm.running_var,
+            norm.get_buffer("running_mean"),
+            norm.get_buffer("running_var"),
             norm.eps,
             norm.weight,
             norm.bias,

@@ -19,6 +19,7 @@ from typing import Any, Union, get_args
 class Run:
     job: str
     arguments: dict[str, Any]
+    working_folder: str = ""  # QGIS's own, which the worker removes if QGIS dies during the job
 
 
 @dataclass(frozen=True)

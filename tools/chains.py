@@ -31,26 +31,39 @@ _DEFINITIONS: dict[str, tuple[str, list[Step]]] = {
         "Grades every building, and totals the grades by zone, with a situation report.",
         [
             ("assess", {**_IMAGERY, "MODEL": "MODEL"}, {}, {"OUTPUT": "damage"}),
-            ("summarize", {"ZONES": "ZONES"}, {"INPUT": "assess"}, {"OUTPUT": "totals", "REPORT": "report"}),
+            (
+                "summarize",
+                {"ZONES": "ZONES"},
+                {"INPUT": "assess"},
+                {"OUTPUT": "totals", "REPORT": "report"},
+            ),
         ],
     ),
     "adapt-and-evaluate": (
-        "Adapts a model to some labels, grades every building, and measures the result on other "
-        "labels, which it must not have learned from.",
+        "Adapts a model to some labels, grades every building, and measures that on other labels.",
         [
             ("crops", {**_IMAGERY, **{n: n for n in ("MODEL", "LABELS", "LABEL_FIELD")}}, {}, {}),
             ("adapt", {"MODEL": "MODEL"}, {"DATA": "crops"}, {"OUTPUT": "adapted"}),
             ("assess", _IMAGERY, {"MODEL": "adapt"}, {"OUTPUT": "damage"}),
             (
                 "evaluate",
-                {"LABELS": "TEST_LABELS", "LABEL_FIELD": "LABEL_FIELD", "POST": "POST", "PRE": "PRE"},
+                {
+                    "LABELS": "TEST_LABELS",
+                    "LABEL_FIELD": "LABEL_FIELD",
+                    "POST": "POST",
+                    "PRE": "PRE",
+                },
                 {"INPUT": "assess"},
                 {"REPORT": "report", "METRICS": "metrics"},
             ),
         ],
     ),
 }
-_REQUIRED = {"LABELS": "Labels to learn from", "TEST_LABELS": "Other labels, to measure on", "LABEL_FIELD": "Label field"}
+_REQUIRED = {
+    "LABELS": "Labels to learn from",
+    "TEST_LABELS": "Other labels, to measure on",
+    "LABEL_FIELD": "Label field",
+}
 
 
 def build(name: str, text: str, steps: list[Step]) -> QgsProcessingModelAlgorithm:
@@ -68,7 +81,7 @@ def build(name: str, text: str, steps: list[Step]) -> QgsProcessingModelAlgorith
                 step.addParameterSources(parameter.name, [source.fromModelParameter(own)])
         for parameter_name, earlier in links.items():
             step.addParameterSources(parameter_name, [source.fromChildOutput(earlier, "OUTPUT")])
-        results = {}
+        results: dict[Any, QgsProcessingModelOutput] = {}
         for place, (output, own) in enumerate(outputs.items()):
             results[own] = QgsProcessingModelOutput(own, own)
             results[own].setChildOutputName(output)
@@ -84,7 +97,9 @@ def _add_input(model: Any, name: str, like: Any) -> None:
         changes = {"optional": False, "label": _REQUIRED[name]} if name in _REQUIRED else {}
         component = QgsProcessingModelParameter(name)
         component.setPosition(QPointF(130, 60 + 70 * len(model.parameterComponents())))
-        model.addModelParameter(definition(replace(like, name=name, advanced=False, **changes)), component)
+        model.addModelParameter(
+            definition(replace(like, name=name, advanced=False, **changes)), component
+        )
         model.setParameterOrder([each.name() for each in model.parameterDefinitions()])
 
 

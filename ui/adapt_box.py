@@ -102,9 +102,8 @@ class AdaptBox(QWidget):
         self.regrade(refit=path)
 
     def _fine_tune(self, path: Path) -> None:
-        layer, origin = self._workspace.layer, self._workspace.origin
-        assert layer
-        assert origin
+        if not (origin := self._workspace.origin):
+            return
         own = {"MODEL": origin.models[0], "METHOD": "fine-tune", "OUTPUT": str(path)}
         parameters = self._workspace.arguments() | own
         parameters["FOOTPRINTS"] = parameters.pop("INPUT")

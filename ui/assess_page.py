@@ -245,6 +245,12 @@ class AssessPage(QWidget):
         layer = QgsVectorLayer(f"{path}|layername={layer_name(path.stem)}", path.stem, "ogr")
         origin.attach(layer)
         add_on_top(layer)
+        # The footprints' own fill, or an earlier result's, would hide the imagery.
+        for covering in filter(
+            None, (self._workspace.recall_layer("FOOTPRINTS"), self._workspace.layer)
+        ):
+            if node := QgsProject.instance().layerTreeRoot().findLayer(covering):
+                node.setItemVisibilityChecked(False)
         self._workspace.work_on(layer)
         self.counts.show_counts(results["COUNTS"])
         self.onward.show()

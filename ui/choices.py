@@ -142,9 +142,7 @@ def card_line(model: str) -> str:
         if description["architecture"]["head"] == "fcdd":
             raise UserError(tr("This is an anomaly model. Use it on the page Search."))
         first, *later = description["card"]["data"]
-        line = tr("Learned from {:,} buildings in {} disaster(s).").format(
-            sum(first["events"].values()), len(first["events"])
-        )
+        line = tr("Learned from {:,} buildings.").format(sum(first["events"].values()))
         if later:
             line += " " + tr("Adapted with {:,} labels.").format(sum(later[-1]["events"].values()))
         return f"{line} {str(first['credit'] or '')[:200]}"

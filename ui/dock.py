@@ -17,7 +17,7 @@ from .search_page import SearchPage
 from .tasks import Runner
 from .workspace import Workspace
 
-_WIDTH_IN_LETTERS = 50
+_MARGIN_PX = 24
 
 
 class Dock(QgsDockWidget):
@@ -37,7 +37,7 @@ class Dock(QgsDockWidget):
             scroller.setWidgetResizable(True)
             scroller.setFrameShape(QFrame.Shape.NoFrame)
             self.tabs.addTab(scroller, title)
-        self.tabs.setMinimumWidth(_WIDTH_IN_LETTERS * self.fontMetrics().averageCharWidth())
+        self.tabs.setMinimumWidth(self.tabs.tabBar().sizeHint().width() + _MARGIN_PX)
         self.setWidget(self.tabs)
         self.assess.review_wanted.connect(lambda: self.turn_to(self.review))
         QgsProject.instance().aboutToBeCleared.connect(self._drop_work)

@@ -63,7 +63,7 @@ class EnginePage(QWidget):
     def _show(self, results: Values) -> None:
         text = tr(
             "It works, on {device} with {cores} cores.\n"
-"PyTorch {torch}, GDAL {gdal}\nCache: {cache}"
+            "PyTorch {torch}, GDAL {gdal}\nCache: {cache}"
         )
         self.status.setText(text.format(**results))
 

@@ -48,9 +48,7 @@ class ReviewPage(QWidget):
             CHECK: button(
                 tr("Check"),
                 partial(self._start, CHECK),
-                tr(
-                    "A blind, random sample that corrects the totals. Aim for 200."
-                ),
+                tr("A blind, random sample that corrects the totals. Aim for 200."),
             ),
             MAP: button(
                 tr("Pick on map"), partial(self._start, MAP), tr("Click any building to grade it.")
@@ -142,7 +140,6 @@ class ReviewPage(QWidget):
             self._show()
 
     def _open_file(self) -> bool:
-        assert self.reviewing
         try:
             self.reviewing.open_file()
         except UserError as error:
@@ -238,7 +235,7 @@ class ReviewPage(QWidget):
             return tr("That was the last in line. Press Teach or Check for more.")
         return tr(
             "Teach improves the model. Check measures how wrong the totals are. Or "
-"click a building on the map."
+            "click a building on the map."
         )
 
     def _caption(self, feature: Any) -> str:

@@ -137,9 +137,7 @@ class Reviewing(QObject):
         changes = {self.layer.fields().indexOf(name): each for name, each in values.items()}
         if not self.layer.dataProvider().changeAttributeValues({feature_id: changes}):
             raise UserError(
-                tr(
-                    "The verdict is saved, but the layer cannot show it. Run Assess again."
-                )
+                tr("The verdict is saved, but the layer cannot show it. Run Assess again.")
             )
         self.layer.triggerRepaint()
 

@@ -62,7 +62,7 @@ def layer_box(kind: str, empty: str | None = None) -> Any:
     box.setFilters(LAYER_FILTERS[kind])
     if empty:
         box.setAllowEmptyLayer(True, empty)
-        box.setLayer(None)
+        box.setCurrentIndex(0)
     return box
 
 

@@ -96,8 +96,8 @@ class Workspace(QObject):
     def arguments(self) -> Values:
         """For a job on the damage layer where it lies."""
         layer, origin, reviews = self.layer, self.origin, self.reviews
-        assert layer
-        assert origin
+        if not (layer and origin):
+            return {}
         return {
             **origin.imagery,
             "INPUT": layer.source().partition("|subset=")[0],

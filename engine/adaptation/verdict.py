@@ -14,7 +14,7 @@ from ..training.calibration import fit_temperature
 from ..windows import Floats
 from .head import label_weights
 
-_STANDARD_ERRORS = 0.7
+_STANDARD_ERRORS = 1.2  # of the gains in loss and in right answers, together
 _OF_GUESSING = 0.98
 
 
@@ -36,16 +36,19 @@ class Verdict:
 def judge(before: Graded, after: Graded) -> Verdict:
     """Both grade the same labels, which neither learned from.
 
-    On few labels a count of right answers is mostly luck, so the loss must fall clearly, and the
-    grades must improve too. Both are calibrated first: a model that is merely less sure of itself
+    On few labels a count of right answers is mostly luck, so the loss must fall too, and the two
+    gains must be clear. Both are calibrated first: a model that is merely less sure of itself
     is no better, and nor is one that does no better than guessing.
     """
     (_, losses_before), (temperature, losses_after) = map(_calibrated_losses, (before, after))
     weights = label_weights(after.truth)
-    gains = weights * (losses_before - losses_after)
+    hits_before, hits_after = (each.predicted == each.truth for each in (before, after))
+    gains = weights * np.stack([losses_before - losses_after, hits_after * 1.0 - hits_before])
+    in_loss, in_hits = gains.mean(axis=1) / (gains.std(axis=1) / np.sqrt(len(weights)) + 1e-3)
     old, new = headline(before), headline(after)
     is_better = (
-        gains.mean() > max(_STANDARD_ERRORS * gains.std() / np.sqrt(len(gains)), 1e-3)
+        in_loss > 0
+        and in_loss + in_hits > _STANDARD_ERRORS
         and (weights * losses_after).mean() < _OF_GUESSING * np.log(len(after.classes))
         and new["accuracy"] + new["macro_f1"] > old["accuracy"] + old["macro_f1"]
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import shapely
@@ -52,10 +52,9 @@ class WindowSource(SceneSource):
     """Its crops carry the marks in place of an outline."""
 
     # For each window, in its unit square: all the marked ground, and the damaged part.
-    areas: Geometries | None = None
+    areas: Geometries = field(default_factory=lambda: np.empty((0, 2), object))
 
     def cut(self, keys: Indices, rule: CropRule) -> list[tuple[Indices, Crops]]:
-        assert self.areas is not None
         batches = []
         for rows, crops in super().cut(keys, rule):
             known, damaged = (rasterise(each, rule.size_px) for each in self.areas[keys[rows]].T)

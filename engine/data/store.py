@@ -15,9 +15,9 @@ import torch
 from ...models.crops import Crops
 from ...models.settings import Architecture, CropRule
 from ..familiarity import looks
-from ..windows import Floats
 from ..footprints import Indices
 from ..progress import Progress
+from ..windows import Floats
 from .examples import Example, cut_examples
 
 _MOST_LOOKED_AT = 10_000

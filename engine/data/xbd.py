@@ -21,7 +21,6 @@ from ..windows import LON_LAT, Affines, Geometries
 from .examples import Example
 from .marks import Marks, window_examples
 from .scenes import SceneSource
-from .splits import TEST, VAL
 
 _LABEL_ENDING = "_post_disaster.json"
 _IMAGE_SUFFIXES = (".png", ".tif", ".tiff", ".jpg")
@@ -52,7 +51,7 @@ class _Tile:
                     source, key, name, grade, self.event, split, self.name, bool(self.pre), own
                 )
 
-    def windows(self, split: str | None, width_m: float) -> list[Example]:
+    def windows(self, split: str | None, width_m: float, overlapping: bool) -> list[Example]:
         return window_examples(
             self.post,
             self.marks,
@@ -60,7 +59,7 @@ class _Tile:
             self.event,
             split,
             self.attributes,
-            overlapping=split not in (VAL, TEST),
+            overlapping=overlapping,
         )
 
 
@@ -68,7 +67,9 @@ def is_xbd(folder: Path) -> bool:
     return any(folder.glob(f"labels/*{_LABEL_ENDING}"))
 
 
-def read_xbd(folder: Path, split: str | None, window_m: float | None) -> Iterator[Example]:
+def read_xbd(
+    folder: Path, split: str | None, window_m: float | None, overlapping: bool
+) -> Iterator[Example]:
     """Its buildings, or with `window_m` a detector's windows."""
     for path in sorted(folder.glob(f"labels/*{_LABEL_ENDING}")):
         try:
@@ -77,7 +78,7 @@ def read_xbd(folder: Path, split: str | None, window_m: float | None) -> Iterato
             raise UserError(
                 f"'{path}' is not a valid xBD label file. Restore or remove it."
             ) from error
-        yield from tile.windows(split, window_m) if window_m else tile.buildings(split)
+        yield from tile.windows(split, window_m, overlapping) if window_m else tile.buildings(split)
 
 
 def _read_tile(path: Path) -> _Tile:

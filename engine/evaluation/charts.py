@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -89,7 +90,5 @@ def _unit_square(x_label: str, y_label: str) -> Axes:
 
 def _url(axes: Axes) -> str:
     image = io.BytesIO()
-    figure = axes.figure
-    assert isinstance(figure, Figure)
-    figure.savefig(image, format="svg", metadata={"Date": None})
+    cast(Figure, axes.figure).savefig(image, format="svg", metadata={"Date": None})
     return data_url(image.getvalue(), "image/svg+xml")

@@ -42,8 +42,7 @@ class Graded:
         predicted: Indices | None = None,
     ) -> Graded:
         if predicted is None:
-            assert probabilities is not None
-            predicted = probabilities.argmax(axis=1)
+            predicted = np.asarray(probabilities).argmax(axis=1)
         return Graded(
             classes,
             labels_of(examples, classes),

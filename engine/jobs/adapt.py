@@ -74,7 +74,9 @@ def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
         )
         if adapted:
             progress.log(change)
-            _described(adapted, new, looks, method, verdict, arguments, progress).save(checkpoint_path)
+            _described(adapted, new, looks, method, verdict, arguments, progress).save(
+                checkpoint_path
+            )
         else:
             progress.warn(
                 f"{change} That is not clearly better, so the output is the starting model, "
@@ -177,16 +179,17 @@ def _described(
     rule = adapted.crop_rule
     if suitability.are_plain_pictures(new):
         rule = suitability.rule_of_pictures(rule, arguments["CROP_SIZE"], progress)
-    card = adapted_card(adapted, arguments["MODEL"], method, new, looks, arguments["CREDIT"], verdict)
+    card = adapted_card(
+        adapted, arguments["MODEL"], method, new, looks, arguments["CREDIT"], verdict
+    )
     return replace(adapted, crop_rule=rule, card=card)
 
 
 def _write_scores(path: Path, adapter: Adapter) -> None:
-    assert adapter.selection
     with path.open("w", encoding="utf-8", newline="") as file:
         table = csv.writer(file)
         table.writerow(["building", "grade", "influence", "kept"])
-        for row, score, kept in zip(adapter.history, *adapter.selection):
+        for row, score, kept in zip(adapter.history, *adapter.selection or ()):
             example = adapter.store.examples[row]
             # The leading dot keeps a spreadsheet from reading a name as a formula.
             table.writerow(

@@ -77,7 +77,7 @@ def labelled_examples(
     arguments: Arguments, window_m: float | None, progress: Progress, *, overlapping: bool = True
 ) -> list[Example]:
     """Those in the DATA folders, and those of labelled imagery. A detector gives its `window_m`."""
-    examples = read_folders(arguments["DATA"] or (), window_m)
+    examples = read_folders(arguments["DATA"] or (), window_m, overlapping=overlapping)
     shapes = "LABELS" if window_m and not arguments.get("FOOTPRINTS") else "FOOTPRINTS"
     grading = "REVIEWS" if arguments.get("REVIEWS") else "LABEL_FIELD"
     needed = ("POST", shapes, grading)

@@ -58,7 +58,9 @@ def _check(stored: StoredLayer, arguments: Arguments, _: Progress) -> dict[str, 
     sample = sample_of(file, footprints, len(graded))
     if not sample or len(sample.strata) != len(graded):
         places = footprints.inner_points(graded)
-        sample = CheckSample.draw(places, stratify(places, probabilities[graded]), np.random.default_rng())
+        sample = CheckSample.draw(
+            places, stratify(places, probabilities[graded]), np.random.default_rng()
+        )
         file.add(samples=[sample.stored()])
     done = sample.verdicts(file.reviews())
     units = [each for each in sample.units.tolist() if each not in done][:_CHECK_LENGTH]

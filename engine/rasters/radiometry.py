@@ -37,7 +37,9 @@ class _Natural:
         return bool(self.lowest <= bands.mean() <= self.highest)
 
     def allows_tint(self, bands: Floats) -> bool:
-        return len(bands) == 3 and bool(np.abs(bands - bands.mean() - self.tint).max() <= self.leeway)
+        return len(bands) == 3 and bool(
+            np.abs(bands - bands.mean() - self.tint).max() <= self.leeway
+        )
 
 
 _DARK = _Natural(28, 0, 58, (-2, 9, -7))
@@ -87,7 +89,7 @@ class Rendering:
 
     @staticmethod
     def of(sample: NDArray[Any], is_ordered: bool) -> Rendering:
-        """From seen pixels (band, pixel), taken all over the scene. A natural one stays as it is."""
+        """From seen pixels (band, pixel), taken all over it. A natural scene stays as it is."""
         if sample.shape[1] < _FEWEST_PIXELS and sample.dtype == np.uint8:
             return Rendering()
         is_bytes = sample.dtype.kind != "f" and sample.min() >= 0 and sample.max() <= 255
@@ -114,11 +116,17 @@ class Rendering:
         # A scene keeps its own tints if they are natural: the colour of water and ash tells much.
         if not (_DARK.allows_tint(darks) and _BRIGHT.allows_tint(brights)):
             darks, greys, brights = (
-                np.add(level, natural.tint) for level, natural in ((dark, _DARK), (grey, _MIDDLE), (bright, _BRIGHT))
+                np.add(level, natural.tint)
+                for level, natural in ((dark, _DARK), (grey, _MIDDLE), (bright, _BRIGHT))
             )
-        shares = [((m - a) / (b - a)).clip(0.02, 0.9) for a, m, b in ((low, middle, high), (darks, greys, brights))]
+        shares = [
+            ((m - a) / (b - a)).clip(0.02, 0.9)
+            for a, m, b in ((low, middle, high), (darks, greys, brights))
+        ]
         gammas = np.log(shares[1]) / np.log(shares[0])
-        return Rendering(is_reversed, (low, high, darks, brights), None if np.allclose(gammas, 1) else gammas)
+        return Rendering(
+            is_reversed, (low, high, darks, brights), None if np.allclose(gammas, 1) else gammas
+        )
 
     @property
     def changes(self) -> list[str]:
@@ -153,7 +161,7 @@ def seen_pixels(values: NDArray[Any], declared: NDArray[np.bool_] | None) -> NDA
 
 
 def _gain(values: Floats, middle: Floats, high: Floats) -> float:
-    """To 8 bits. A picture that was merely stored in more bits fills them, so it comes back whole."""
+    """To 8 bits. A picture that was just stored in more bits fills them, and comes back whole."""
     top = max(float(np.percentile(values, 99.99)), 1e-9)
     for full in (2.0 ** np.ceil(np.log2(top)), top):
         gain = 255 / full

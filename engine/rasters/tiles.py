@@ -14,7 +14,7 @@ from rasterio.errors import RasterioError
 from ...spec.errors import UserError
 from ..photos import files_under
 
-_SUFFIXES = (".tif", ".tiff", ".jp2", ".img", ".jpg", ".png")
+_SUFFIXES = (".tif", ".tiff", ".jp2", ".img", ".vrt", ".jpg", ".png")
 MOST_TILES = 50_000
 
 

@@ -31,12 +31,14 @@ class CheckSample:
     units: Indices
 
     @staticmethod
-    def draw(lon_lat: Floats, strata: Indices, random: np.random.Generator) -> CheckSample:
+    def draw(lon_lat: Floats, strata: Indices, generator: np.random.Generator) -> CheckSample:
         sizes, turns = np.bincount(strata), np.empty(len(strata))
         for stratum in np.flatnonzero(sizes):
             # Small strata get more than their share, as a rare grade's total depends on them.
             rate = float(sizes[stratum]) ** _ALLOCATION_POWER
-            turns[strata == stratum] = (random.permutation(sizes[stratum]) + random.random()) / rate
+            turns[strata == stratum] = (
+                generator.permutation(sizes[stratum]) + generator.random()
+            ) / rate
         return CheckSample(new_uid(), lon_lat, strata, turns.argsort()[:_MOST_UNITS])
 
     @staticmethod

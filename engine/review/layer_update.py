@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sqlite3
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -55,7 +54,7 @@ class StoredLayer:
         image: str,
         verdicts: Verdicts,
         facts: Mapping[str, str],
-    ) -> Counter[str]:
+    ) -> dict[str, int]:
         """Rows that were graded from another image keep their model's grade. Gives the tally."""
         table, key = self._table, quoted(self._key)
 
@@ -80,7 +79,7 @@ class StoredLayer:
                 [described(facts), self._name],
             )
             counting = f"SELECT coalesce(dmg_label, dmg_status), count(*) FROM {table} GROUP BY 1"  # nosec B608
-            return Counter(dict(map(tuple, database.execute(counting))))
+            return dict(map(tuple, database.execute(counting)))
 
     @contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:

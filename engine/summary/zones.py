@@ -12,7 +12,7 @@ from ..footprints import Footprints, Indices
 from ..windows import Floats
 
 _WIDTHS_M = [base * 10**power for power in range(2, 6) for base in (1, 2, 5)]
-_MOST_HEXAGONS, _BUILDINGS_PER_HEXAGON = 400, 20
+_FEW_HEXAGONS, _MOST_HEXAGONS, _BUILDINGS_PER_HEXAGON = 30, 400, 20
 
 
 def members(zones: Footprints, lon_lat: Floats) -> list[Indices]:
@@ -38,7 +38,7 @@ def hexagons(buildings: Footprints, lon_lat: Floats) -> tuple[Footprints, int]:
     to_map = projection.frames(lon_lat[len(lon_lat) // 2][None])
     on_map = projection.near(lon_lat, to_map.matrices[0, 0, 2])
     metres = np.c_[on_map, np.ones(len(on_map))] @ to_map.inverse().matrices[0, :2].T
-    most = np.clip(len(metres) / _BUILDINGS_PER_HEXAGON, 7, _MOST_HEXAGONS)
+    most = np.clip(len(metres) / _BUILDINGS_PER_HEXAGON, _FEW_HEXAGONS, _MOST_HEXAGONS)
     for width_m in _WIDTHS_M:
         if len(centres := _nearest_centres(metres, width_m)) <= most:
             break

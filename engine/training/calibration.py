@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -30,9 +31,7 @@ def calibrated_detector(
     checkpoint: Checkpoint, fields: Iterable[Tensor], labels: Tensor
 ) -> Checkpoint:
     """Sets the network's thresholds, from the fields of pictures of both classes."""
-    detector = checkpoint.network
-    assert isinstance(detector, Detector)
-    summaries = []
+    detector, summaries = cast(Detector, checkpoint.network), []
     for batch in fields:
         lowest, peaks = heat(batch).flatten(1).aminmax(dim=1)
         summaries.append(torch.stack([detector.scores(batch), peaks, lowest]))

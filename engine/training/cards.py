@@ -16,7 +16,8 @@ from ..windows import Floats
 
 
 def describe_data(
-    examples: Sequence[Example], looks: Floats, credit: str | None, is_detector: bool) -> dict[str, Any]:
+    examples: Sequence[Example], looks: Floats, credit: str | None, is_detector: bool
+) -> dict[str, Any]:
     """Call it after cutting, when the resolutions are known."""
     grades = Counter(each.grade for each in examples)
     resolutions = [each.pixel_m for each in {each.source for each in examples} if each.pixel_m]

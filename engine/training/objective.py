@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -54,9 +55,9 @@ class Objective:
             wanted = wanted.lerp(opinion, self.teacher_share)
         return -((wanted * outputs).sum(dim=-1) * shares).sum() / shares.sum().clamp(min=1e-6)
 
-    def _views(self, network: Network, crops: Crops) -> Tensor:
+    def _views(self, grader: Network, crops: Crops) -> Tensor:
         """Log-probabilities, as (view, building, class)."""
-        assert isinstance(network, DamageNetwork)
+        network = cast(DamageNetwork, grader)
         post, pre = network.encode(crops, self.with_pre)
         absent = torch.zeros_like(crops.has_pre)
         views = [(post, pre, crops.has_pre if self.with_pre else absent)]

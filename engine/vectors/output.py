@@ -7,9 +7,9 @@ import json
 import shutil
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -74,10 +74,11 @@ def layer_output(destination: Path) -> Iterator[LayerOutput]:
         )
     if destination.is_dir():
         raise unwritable(destination, "it is a folder")
-    with staged(destination) as path:
+    with staged(destination):  # only a trial: a kill during the long work must leave nothing
         if suffix == ".gpkg":
             _require_closed_geopackage(destination)
-        yield LayerOutput(destination, path)
+    with ExitStack() as stack:
+        yield LayerOutput(destination, stack)
     if suffix == ".shp":
         for index in _SHAPEFILE_INDEXES:
             destination.with_suffix(index).unlink(missing_ok=True)
@@ -92,7 +93,11 @@ def _require_closed_geopackage(path: Path) -> None:
 @dataclass(frozen=True)
 class LayerOutput:
     destination: Path
-    path: Path
+    _stack: ExitStack
+
+    @cached_property
+    def path(self) -> Path:
+        return self._stack.enter_context(staged(self.destination))
 
     def write(
         self,

@@ -202,15 +202,19 @@ def test_bad_inputs_are_refused_plainly(assert_refused, raster_without_crs, tmp_
 
 
 def test_the_bands_that_the_layer_shows_are_used(assess, town, tmp_path):
-    with rasterio.open(town.post) as post:
-        with rasterio.open(tmp_path / "mixed.tif", "w", **post.profile) as copy:
-            copy.write(post.read([2, 3, 1]))
+    with (
+        rasterio.open(town.post) as post,
+        rasterio.open(tmp_path / "mixed.tif", "w", **post.profile) as copy,
+    ):
+        copy.write(post.read([2, 3, 1]))
     layer = QgsRasterLayer(str(tmp_path / "mixed.tif"))
     layer.setRenderer(QgsMultiBandColorRenderer(layer.dataProvider(), 3, 1, 2))
     assert column(assess(POST=layer), "damage") == column(assess(), "damage")
 
 
-def test_a_csv_that_qgis_reads_without_geometry_works_by_path_and_as_a_layer(assess, town, tmp_path):
+def test_a_csv_that_qgis_reads_without_geometry_works_by_path_and_as_a_layer(
+    assess, town, tmp_path
+):
     path = tmp_path / "open_buildings.csv"
     options = ["-t_srs", "EPSG:4326", "-lco", "GEOMETRY=AS_WKT"]
     subprocess.run(["ogr2ogr", *options, path, town.footprints], check=True)
@@ -224,7 +228,9 @@ def test_a_csv_that_qgis_reads_without_geometry_works_by_path_and_as_a_layer(ass
 
 def test_gaps_are_filled_without_doubling_the_fields(assess, town, tmp_path):
     west = tmp_path / "west.tif"
-    subprocess.run(["gdal_translate", "-srcwin", "0", "0", "400", "560", town.post, west], check=True)
+    subprocess.run(
+        ["gdal_translate", "-srcwin", "0", "0", "400", "560", town.post, west], check=True
+    )
     first = assess(POST=str(west))
     filled = assess(FOOTPRINTS=first, BUILDINGS="unassessed")
     assert filled.fields().names() == first.fields().names()

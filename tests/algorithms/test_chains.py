@@ -34,8 +34,16 @@ def test_adapt_and_evaluate(qgis_process, inputs, town, tmp_path):
     for name, rows in (("teach.gpkg", "fid % 3 > 0"), ("test.gpkg", "fid % 3 = 0")):
         subprocess.run(["ogr2ogr", "-where", rows, tmp_path / name, town.footprints], check=True)
     labels = {"LABELS": "teach.gpkg", "TEST_LABELS": "test.gpkg", "LABEL_FIELD": "drawn"}
-    outputs = {"adapted": "m.safetensors", "damage": "d.gpkg", "report": "r.html", "metrics": "m.json"}
+    outputs = {
+        "adapted": "m.safetensors",
+        "damage": "d.gpkg",
+        "report": "r.html",
+        "metrics": "m.json",
+    }
     qgis_process(CHAINS / "adapt-and-evaluate.model3", **inputs, **labels, **outputs)
     found = json.loads((tmp_path / "m.json").read_text())
-    assert found["buildings"] + found["not_graded"] == pyogrio.read_info(tmp_path / "test.gpkg")["features"]
+    assert (
+        found["buildings"] + found["not_graded"]
+        == pyogrio.read_info(tmp_path / "test.gpkg")["features"]
+    )
     assert found["accuracy"] > 0.6

@@ -46,8 +46,12 @@ def test_tiles_give_the_files_grades_and_a_failed_one_no_data(assess, service):
     feedback = QgsProcessingFeedback()
     result = assess(feedback, POST=service[0])
     pairs = list(zip(result.getFeatures(), assess().getFeatures()))
-    graded = [tiled["damage"] == plain["damage"] for tiled, plain in pairs if tiled["dmg_status"] == "ok"]
-    lost = [tiled["dmg_status"] for tiled, plain in pairs if plain["dmg_status"] != tiled["dmg_status"]]
+    graded = [
+        tiled["damage"] == plain["damage"] for tiled, plain in pairs if tiled["dmg_status"] == "ok"
+    ]
+    lost = [
+        tiled["dmg_status"] for tiled, plain in pairs if plain["dmg_status"] != tiled["dmg_status"]
+    ]
     assert sum(graded) > 0.85 * len(graded) > 30
     assert len(lost) > 15
     assert set(lost) == {"no-data"}

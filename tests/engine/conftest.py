@@ -51,7 +51,12 @@ def assess(job, town, tmp_path):
 def clean(town, tmp_path_factory):
     """The result for the town as it was drawn."""
     folder = tmp_path_factory.mktemp("clean")
-    paths = {"PRE": town.pre, "POST": town.post, "FOOTPRINTS": town.footprints, "OUTPUT": folder / "damage.gpkg"}
+    paths = {
+        "PRE": town.pre,
+        "POST": town.post,
+        "FOOTPRINTS": town.footprints,
+        "OUTPUT": folder / "damage.gpkg",
+    }
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("AFTERMATH_CACHE", str(folder))
         run_job("assess", {name: str(path) for name, path in paths.items()}, Progress())

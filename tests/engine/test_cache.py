@@ -32,11 +32,15 @@ def test_an_interrupted_run_resumes_even_after_a_torn_write(assess, job, clean, 
     assert assess() == resumed
 
 
-def test_changed_pixels_or_outlines_are_never_served_from_it(assess, town, outlines, rewrite, write_layer):
+def test_changed_pixels_or_outlines_are_never_served_from_it(
+    assess, town, outlines, rewrite, write_layer
+):
     first = assess(POST=rewrite(town.post, "post.tif"))
     assert assess(POST=rewrite(town.post, "post.tif", np.fliplr))["damage"] != first["damage"]
     usual = assess(FOOTPRINTS=write_layer("b.gpkg", outlines))
-    assert assess(FOOTPRINTS=write_layer("b.gpkg", outlines[::-1]))["damage"] == usual["damage"][::-1]
+    assert (
+        assess(FOOTPRINTS=write_layer("b.gpkg", outlines[::-1]))["damage"] == usual["damage"][::-1]
+    )
 
 
 def test_it_stays_under_its_cap(cache, monkeypatch):

@@ -45,7 +45,9 @@ def test_shifted_footprints_are_found(assess, job, town, outlines, write_layer, 
     pre = town.pre if has_pre else None
     usual = assess(PRE=pre)["damage"]
     assert not any("Footprints moved" in line for line in job.log)
-    shifted = write_layer("off.gpkg", shapely.transform(outlines, lambda xy: xy + np.array([6, -5])))
+    shifted = write_layer(
+        "off.gpkg", shapely.transform(outlines, lambda xy: xy + np.array([6, -5]))
+    )
     assert np.mean(np.equal(assess(PRE=pre, FOOTPRINTS=shifted)["damage"], usual)) > 0.9
     assert any("Footprints moved" in line for line in job.log)
 
@@ -76,7 +78,9 @@ def test_bands_are_taken_as_the_file_or_the_user_names_them(agreement, town, rew
 def test_a_palette_is_read_as_its_colours(agreement, town, rewrite):
     with rasterio.open(town.post) as post:
         picture = Image.fromarray(post.read().transpose(1, 2, 0)).quantize(256)
-    path = rewrite(town.post, "palette.tif", lambda _: np.asarray(picture)[None], photometric="palette")
+    path = rewrite(
+        town.post, "palette.tif", lambda _: np.asarray(picture)[None], photometric="palette"
+    )
     with rasterio.open(path, "r+") as raster:
         colours = np.reshape(picture.getpalette(), (-1, 3)).tolist()
         raster.write_colormap(1, dict(enumerate(map(tuple, colours))))
@@ -93,23 +97,35 @@ def test_an_unfamiliar_image_is_flagged_and_less_sure(assess, job, clean, town, 
 
 
 def test_a_rotated_grid(agreement, town, tmp_path):
-    turned = Affine.translation(WEST - 150, NORTH - 50) @ Affine.rotation(25) @ Affine.scale(0.25, -0.25)
+    turned = (
+        Affine.translation(WEST - 150, NORTH - 50) @ Affine.rotation(25) @ Affine.scale(0.25, -0.25)
+    )
     grid = {"transform": turned, "width": 2400, "height": 2000, "crs": "EPSG:32616"}
     with rasterio.open(town.post) as post, WarpedVRT(post, **grid) as warped:
         rasterio.shutil.copy(warped, tmp_path / "turned.tif", driver="GTiff")
     assert agreement(POST=tmp_path / "turned.tif") > 0.9
 
 
-@pytest.mark.parametrize(("crs", "lon", "lat"), [(4326, 180, -17), (3857, 180, -17), (3857, 20, 70)])
-def test_the_antimeridian_and_high_latitudes(agreement, town, outlines, rewrite, write_layer, crs, lon, lat):
+@pytest.mark.parametrize(
+    ("crs", "lon", "lat"), [(4326, 180, -17), (3857, 180, -17), (3857, 20, 70)]
+)
+def test_the_antimeridian_and_high_latitudes(
+    agreement, town, outlines, rewrite, write_layer, crs, lon, lat
+):
     """The same pixels, with the middle of the town put there."""
     degrees = 0.5 / 111_000 * np.array([1 / np.cos(np.radians(lat)), -1])
-    to_degrees = Affine.translation(lon, lat) @ Affine.scale(*degrees) @ Affine.translation(-420, -280)
+    to_degrees = (
+        Affine.translation(lon, lat) @ Affine.scale(*degrees) @ Affine.translation(-420, -280)
+    )
     transform = to_degrees
     if crs == 3857:
         x, y = Transformer.from_crs(4326, 3857, always_xy=True).transform(lon, lat)
         metres = 0.5 / np.cos(np.radians(lat))
-        transform = Affine.translation(x, y) @ Affine.scale(metres, -metres) @ Affine.translation(-420, -280)
+        transform = (
+            Affine.translation(x, y)
+            @ Affine.scale(metres, -metres)
+            @ Affine.translation(-420, -280)
+        )
 
     def placed(xy):
         east, north = to_degrees @ ~moved(0, 0) @ xy.T
@@ -179,7 +195,9 @@ def test_what_hides_the_west_of_the_town(assess, town, outlines, rewrite, cover)
     swirls = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(560, 300)), 25)
 
     def covered(pixels):
-        pixels[:, :, :300] = (np.reshape(colour, (3, 1, 1)) + swirls / swirls.std() * spread).clip(0, 255)
+        pixels[:, :, :300] = (np.reshape(colour, (3, 1, 1)) + swirls / swirls.std() * spread).clip(
+            0, 255
+        )
         return pixels
 
     east = shapely.bounds(outlines)[:, 0] - WEST
@@ -195,7 +213,11 @@ def test_white_roofs_are_no_cloud(assess, clean, town, outlines, rewrite):
 
 
 def test_a_clearer_image_fills_just_the_gaps(assess, clean, town, rewrite, tmp_path):
-    cloudy = rewrite(town.post, "cloudy.tif", lambda pixels: np.where(np.arange(840) < 300, np.uint8(240), pixels))
+    cloudy = rewrite(
+        town.post,
+        "cloudy.tif",
+        lambda pixels: np.where(np.arange(840) < 300, np.uint8(240), pixels),
+    )
     first = assess(POST=cloudy, OUTPUT=tmp_path / "first.gpkg")
     filled = assess(FOOTPRINTS=tmp_path / "first.gpkg", BUILDINGS="unassessed")
     assert list(filled) == list(first)
@@ -214,7 +236,9 @@ def test_what_cannot_work_is_refused(assess, town, rewrite):
         "same picture": {"PRE": rewrite(town.post, "copy.tif")},
         "after the post-event image": {"PRE": town.post, "POST": town.pre},
         "2025-01-09, after": {"PRE": rewrite(town.pre, "ortho_20250109.tif")},
-        "has 5 bands": {"POST": rewrite(town.post, "five.tif", lambda n: np.uint16(n[[0, 1, 2, 0, 1]]))},
+        "has 5 bands": {
+            "POST": rewrite(town.post, "five.tif", lambda n: np.uint16(n[[0, 1, 2, 0, 1]]))
+        },
         "no result of assess": {"BUILDINGS": "unassessed"},
     }.items():
         with pytest.raises(UserError, match=message):

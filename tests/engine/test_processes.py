@@ -46,5 +46,18 @@ def test_the_worker_outlives_a_cancel_and_a_failure_but_not_its_input(town, tmp_
         assert outcome(good, wire.Cancel()) == wire.Stopped()
         assert outcome(wire.Run("assess", {})).message.startswith("POST is missing")
         assert outcome(good).results["counts"]["Destroyed"] > 0
+        (working := tmp_path / "working").mkdir()
+        worker.stdin.write(wire.encode(wire.Run("assess", good.arguments, str(working))))
         worker.stdin.close()
-        assert worker.wait(timeout=20) == 0
+        worker.wait(timeout=20)
+    assert [each.name for each in tmp_path.iterdir()] == ["a.gpkg"]
+
+
+def test_a_kill_in_mid_run_leaves_the_earlier_output_and_nothing_else(town, tmp_path):
+    (output := tmp_path / "damage.geojson").write_text("earlier")
+    command = [sys.executable, "-m", "aftermath.engine", "assess", "--post", town.post]
+    command += ["--footprints", town.footprints, "--output", output]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert next(line for line in process.stderr if line.startswith("Assessing"))
+        process.kill()
+    assert (list(tmp_path.iterdir()), output.read_text()) == ([output], "earlier")

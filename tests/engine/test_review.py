@@ -45,7 +45,9 @@ def test_verdicts_stand_above_the_model_after_a_new_run(assess, clean, file, rev
     for row, verdict in ((0, "minor"), (0, "destroyed"), (1, "unclear"), (unseen, "major")):
         review(row, verdict)
     result = assess(REVIEWS=file.path)
-    rows = [[result[n][row] for n in ("damage", "dmg_review", "dmg_status")] for row in (0, 1, unseen)]
+    rows = [
+        [result[n][row] for n in ("damage", "dmg_review", "dmg_status")] for row in (0, 1, unseen)
+    ]
     assert rows == [[3, 3, "ok"], [None, None, "unclear"], [2, 2, "ok"]]
     assert result["confidence"][0] == result["p_destroy"][0]
     assert result["dmg_model"] == clean["dmg_model"]
@@ -65,7 +67,10 @@ def test_a_refit_regrades_in_place_and_never_learns_from_a_check(in_place, clean
     layer = pyogrio.read_arrow(tmp_path / "damage.gpkg", "damage")[1].to_pydict()
     assert [layer["damage"][row] for row in (*ruins[:3], intact[0])] == [1, 1, 1, 2]
     in_place("regrade")
-    assert pyogrio.read_arrow(tmp_path / "damage.gpkg", "damage")[1]["dmg_model"].to_pylist() == clean["dmg_model"]
+    assert (
+        pyogrio.read_arrow(tmp_path / "damage.gpkg", "damage")[1]["dmg_model"].to_pylist()
+        == clean["dmg_model"]
+    )
 
 
 def test_queues_leave_out_what_is_done_and_a_check_keeps_its_order(in_place, clean, file, review):
@@ -88,7 +93,9 @@ def test_teaching_covers_every_kind_and_prefers_the_doubtful():
     torch.manual_seed(0)
     kinds = torch.arange(1000) % 10
     embeddings = torch.eye(10)[kinds] + 0.02 * torch.randn(1000, 10)
-    probabilities = torch.where((kinds < 5)[:, None], 0.25, torch.tensor([0.997, 0.001, 0.001, 0.001]))
+    probabilities = torch.where(
+        (kinds < 5)[:, None], 0.25, torch.tensor([0.997, 0.001, 0.001, 0.001])
+    )
     picks = teaching_order(embeddings, probabilities, np.zeros((1000, 2)), np.array([0]), 40, 0)
     assert set(kinds[picks[:4]].tolist()) == {1, 2, 3, 4}
     assert set(kinds[picks].tolist()) == set(range(10))
@@ -103,7 +110,9 @@ def test_intervals_hold_the_true_totals_even_of_a_grade_that_the_model_never_giv
     hits, estimates = [], []
     for _ in range(150):
         sample = CheckSample.draw(places, strata, random)
-        totals = Estimator(sample, {each: GRADES[truth[each]] for each in sample.units[:200]}).whole()
+        totals = Estimator(
+            sample, {each: GRADES[truth[each]] for each in sample.units[:200]}
+        ).whole()
         hits.append((totals.low <= np.bincount(truth)) & (np.bincount(truth) <= totals.high))
         estimates.append(totals.estimate)
     assert (np.mean(hits, axis=0) > 0.9).all()
@@ -117,7 +126,11 @@ def summarize(job, assess, tmp_path):
     def run(**arguments):
         outputs = {"OUTPUT": tmp_path / "zones.gpkg", "REPORT": tmp_path / "report.html"}
         result = job("summarize", INPUT=tmp_path / "damage.gpkg", **outputs, **arguments)
-        return result, pyogrio.read_arrow(outputs["OUTPUT"], 0)[1].to_pydict(), outputs["REPORT"].read_text()
+        return (
+            result,
+            pyogrio.read_arrow(outputs["OUTPUT"], 0)[1].to_pydict(),
+            outputs["REPORT"].read_text(),
+        )
 
     return run
 
@@ -125,19 +138,30 @@ def summarize(job, assess, tmp_path):
 def test_hexagons_count_each_building_once_and_say_unverified(summarize, clean, tmp_path):
     result, zones, page = summarize(EXPORT=tmp_path / "fema.gpkg", VOCABULARY="fema")
     names = ("n_none", "n_minor", "n_major", "n_destroy", "n_unseen")
-    assert [sum(zones[each]) for each in names] == [clean["damage"].count(n) for n in (0, 1, 2, 3, None)]
-    assert (result["verified"], set(zones["verified"]), set(zones["e_none"])) == (False, {0}, {None})
+    assert [sum(zones[each]) for each in names] == [
+        clean["damage"].count(n) for n in (0, 1, 2, 3, None)
+    ]
+    assert (result["verified"], set(zones["verified"]), set(zones["e_none"])) == (
+        False,
+        {0},
+        {None},
+    )
     assert all(each in page for each in ("Unverified", "post.tif", "satellite"))
     exported = pyogrio.read_arrow(tmp_path / "fema.gpkg", 0)[1].to_pydict()
     assert {(3, "Destroyed"), (None, None)} <= set(zip(exported["damage"], exported["dmg_class"]))
 
 
-def test_a_check_corrects_the_totals_of_her_zones(summarize, in_place, clean, file, review, outlines, write_layer):
+def test_a_check_corrects_the_totals_of_her_zones(
+    summarize, in_place, clean, file, review, outlines, write_layer
+):
     queue = in_place("queue", QUEUE="check")
     for feature_id, unit in list(zip(queue["ids"], queue["units"]))[:40]:
         review(feature_id - 1, "minor", "check", sample=queue["sample"], unit=unit)
     west, south, east, north = shapely.total_bounds(outlines)
-    halves = [shapely.box(west, south, west + 200, north), shapely.box(west + 200, south, east, north)]
+    halves = [
+        shapely.box(west, south, west + 200, north),
+        shapely.box(west + 200, south, east, north),
+    ]
     zones = write_layer("wards.geojson", halves, name=["<script>", "East"])
     result, table, page = summarize(ZONES=zones, REVIEWS=file.path)
 

@@ -54,8 +54,14 @@ def openstreetmap(path, shapes):
     nodes, ways = [], []
     for number, shape in enumerate([*shapes, shapes[0].buffer(1e-3, quad_segs=1)], start=1):
         ids = [number * 100 + each for each in range(len(shape.exterior.coords) - 1)]
-        nodes += [f'<node id="{n}" lon="{x}" lat="{y}"/>' for n, (x, y) in zip(ids, shape.exterior.coords)]
-        tag = '<tag k="building" v="yes"/>' if number <= len(shapes) else '<tag k="landuse" v="grass"/>'
+        nodes += [
+            f'<node id="{n}" lon="{x}" lat="{y}"/>' for n, (x, y) in zip(ids, shape.exterior.coords)
+        ]
+        tag = (
+            '<tag k="building" v="yes"/>'
+            if number <= len(shapes)
+            else '<tag k="landuse" v="grass"/>'
+        )
         references = "".join(f'<nd ref="{each}"/>' for each in [*ids, ids[0]])
         ways.append(f'<way id="{number}">{references}{tag}</way>')
     path.write_text(f'<?xml version="1.0"?><osm version="0.6">{"".join(nodes + ways)}</osm>')
@@ -106,7 +112,9 @@ def labelled(outlines, write_layer):
     buildings = write_layer("houses.gpkg", outlines[:5], osm_id=[11, 12, 13, 14, 15])
 
     def grades(labels, **given):
-        arguments = {each.name: each.default for each in CROPS.parameters} | {"LABEL_FIELD": "grade"}
+        arguments = {each.name: each.default for each in CROPS.parameters} | {
+            "LABEL_FIELD": "grade"
+        }
         return read_labelled(str(buildings), str(labels), arguments | given, Progress())[1]
 
     return grades
@@ -114,14 +122,20 @@ def labelled(outlines, write_layer):
 
 def test_points_label_the_building_that_they_are_on_or_beside(labelled, outlines, write_layer):
     west, south, _, _ = outlines[2].bounds
-    points = [outlines[0].centroid, shapely.Point(west - 1, south), shapely.Point(west, south + 5000)]
+    points = [
+        outlines[0].centroid,
+        shapely.Point(west - 1, south),
+        shapely.Point(west, south + 5000),
+    ]
     labels = write_layer("unosat.shp", points, Grade=["Destroyed", "Severe Damage", "Destroyed"])
     assert labelled(labels) == [3, None, 2, None, None]
     assert labelled(labels, UNLABELLED="undamaged") == [3, 0, 2, 0, 0]
 
 
 def test_a_table_is_joined_by_id(labelled, tmp_path):
-    (table := tmp_path / "survey.csv").write_text("Field survey\n\nOSM_ID;Grade\n14.0;MAJOR\n11; none\n12;unknown\n")
+    (table := tmp_path / "survey.csv").write_text(
+        "Field survey\n\nOSM_ID;Grade\n14.0;MAJOR\n11; none\n12;unknown\n"
+    )
     assert labelled(table, UNLABELLED="undamaged") == [0, None, 0, 2, 0]
     table.write_text("house,grade\n14,major\n")
     with pytest.raises(UserError, match="Give LABEL_ID"):

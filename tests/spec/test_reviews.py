@@ -15,7 +15,9 @@ from aftermath.spec.reviews import Review, ReviewFile, StoredSample
 def file(tmp_path):
     made = ReviewFile(tmp_path / "ré views #1?.gpkg")
     made.create()
-    made.add([Review(-87.5, 30.25, "major", "teach", "Ana'); --")], [StoredSample("s", b"", b"", b"")])
+    made.add(
+        [Review(-87.5, 30.25, "major", "teach", "Ana'); --")], [StoredSample("s", b"", b"", b"")]
+    )
     return made
 
 

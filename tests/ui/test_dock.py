@@ -92,7 +92,11 @@ def grade_by_the_drawing(dock, count, key_of=str):
 
 def test_layers_are_guessed_by_date_and_problems_stand_beside_their_field(dock, project):
     page = dock.assess
-    assert [each.currentText() for each in page.layers.values()] == ["flight B", "flight A", "<b>houses"]
+    assert [each.currentText() for each in page.layers.values()] == [
+        "flight B",
+        "flight A",
+        "<b>houses",
+    ]
     assert "xBD" in page.card.text()
     assert page.start.isEnabled()
 
@@ -147,11 +151,18 @@ def test_keys_grade_skip_undo_and_blink_and_verdicts_survive_a_new_run(dock, rev
     assert shown() == expected
 
 
-def test_a_click_on_the_map_reviews_that_building(dock, review):
+@pytest.mark.usefixtures("review")
+def test_a_click_on_the_map_reviews_that_building(dock):
     layer = dock.workspace.layer
     dock.canvas.setLayers([layer])
-    place = dock.canvas.getCoordinateTransform().transform(layer.getFeature(7).geometry().centroid().asPoint())
-    QTest.mouseClick(dock.canvas.viewport(), Qt.MouseButton.LeftButton, pos=QPoint(round(place.x()), round(place.y())))
+    place = dock.canvas.getCoordinateTransform().transform(
+        layer.getFeature(7).geometry().centroid().asPoint()
+    )
+    QTest.mouseClick(
+        dock.canvas.viewport(),
+        Qt.MouseButton.LeftButton,
+        pos=QPoint(round(place.x()), round(place.y())),
+    )
     settle(dock)
     type_key("2")
     assert layer.getFeature(7)["damage"] == 2
@@ -167,12 +178,15 @@ def test_adapt_regrades_the_layer_and_can_be_undone(dock, review):
     press(dock, review.queues["teach"])
     grade_by_the_drawing(dock, 60, lambda drawn: "0011"[drawn])
     press(dock, review.adapting.adapt)
-    assert "accuracy went from" in review.adapting.figures.text()
+    assert "accuracy went from" in review.adapting.figures.text(), review.adapting.run.notice.text()
     assert grades().count(3) < before.count(3)
     assert "adapted" in dock.assess.model.currentText()
     press(dock, review.adapting.undo)
     assert grades() == before
-    assert sum(isinstance(each["dmg_review"], int) for each in dock.workspace.layer.getFeatures()) == 60
+    assert (
+        sum(isinstance(each["dmg_review"], int) for each in dock.workspace.layer.getFeatures())
+        == 60
+    )
 
 
 def test_a_blind_check_verifies_the_report(dock, review, project):
@@ -198,6 +212,7 @@ def test_a_colleagues_file_merges_and_the_disagreement_is_listed(dock, review, t
     theirs.add([Review(mine.lon, mine.lat, "destroyed", "map", "Ben")])
     review.files.merge([str(theirs.path)])
     settle(dock)
+    assert not review.adapting.run.notice.text()
     assert dock.workspace.layer.getFeature(building)["damage"] == 3
     item = review.files.disagreements.item(0)
     assert item.text().endswith("minor, Ben: destroyed")
@@ -226,7 +241,10 @@ def test_it_reopens_with_the_project(dock, review, project):
     assert not review.queues["teach"].isEnabled()
     project.read(path)
     settle(dock)
-    assert (review.layer.currentText(), dock.assess.layers["PRE"].currentText()) == (name, "flight A")
+    assert (review.layer.currentText(), dock.assess.layers["PRE"].currentText()) == (
+        name,
+        "flight A",
+    )
     press(dock, review.queues["teach"])
     assert review.reviewing.view
 
@@ -245,4 +263,6 @@ def test_it_survives_in_mid_run(dock, review, project, blow):
         assert review.reviewing is None
     until(lambda: not QgsApplication.taskManager().countActiveTasks())
     QTest.qWait(20)
-    assert len(QgsProject.instance().mapLayers()) == {"unload": 4, "close the project": 0}.get(blow, 1)
+    assert len(QgsProject.instance().mapLayers()) == {"unload": 4, "close the project": 0}.get(
+        blow, 1
+    )

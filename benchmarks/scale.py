@@ -1,0 +1,105 @@
+"""Times the engine at the size of a country, and the panel's steps on a large layer."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import time
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyogrio
+import shapely
+from pyproj import Transformer
+
+from ..spec.grades import GRADES
+from ..spec.reviews import TEACH, Review, ReviewFile
+from .common import in_own_process, parser, print_table, run_job
+from .mosaic import Mosaic, mosaic, repeated
+
+_BASE_BUILDINGS = 50_000
+
+
+def _base(given: Namespace) -> Mosaic:
+    folder = given.mosaics / str(_BASE_BUILDINGS)
+    return in_own_process(mosaic, given.data / "xbd" / "test", _BASE_BUILDINGS, folder)
+
+
+def country(given: Namespace, scratch: Path) -> None:
+    """Shuffled footprints on a mosaic of over 100,000 px a side."""
+    rows = []
+    for count in given.buildings:
+        made = in_own_process(repeated, _base(given), 4, count, scratch / str(count))
+        inputs = {"pre": made.pre, "post": made.post, "footprints": made.footprints}
+        timing = run_job("assess", **inputs, output=scratch / "damage.gpkg", device=given.device)
+        rows.append(
+            [
+                f"{count:,}",
+                f"{timing.seconds:.0f}",
+                f"{count / timing.seconds:.0f}",
+                f"{timing.peak_gib:.2f}",
+            ]
+        )
+    print_table(["buildings", "seconds", "buildings/s", "peak GiB"], rows)
+
+
+def panel(given: Namespace, scratch: Path) -> None:
+    """In one warm process, as the panel's worker is. The reviewer finds all one grade worse."""
+    from ..engine.cache import VARIABLE
+    from ..engine.jobs import run_job as run_here
+    from ..engine.progress import Progress
+
+    os.environ[VARIABLE] = str(scratch)
+    made, reviews = (
+        repeated(_base(given), 2, 100_000, scratch, scattered=False),
+        ReviewFile(scratch / "reviews.gpkg"),
+    )
+    reviews.create()
+    output, rows = scratch / "damage.gpkg", []
+    common = {"PRE": made.pre, "POST": made.post, "REVIEWS": reviews.path, "DEVICE": given.device}
+    common |= {
+        "FOOTPRINTS": made.footprints,
+        "OUTPUT": output,
+        "INPUT": f"{output}|layername=damage",
+    }
+
+    def timed(title: str, job: str, **more: object) -> dict[str, Any]:
+        began = time.perf_counter()
+        results = run_here(
+            job, {name: str(each) for name, each in (common | more).items()}, Progress()
+        )
+        rows.append([title, f"{time.perf_counter() - began:.1f}"])
+        return results
+
+    timed("assess", "assess")
+    ids = timed("line up Teach", "queue", QUEUE=TEACH)["ids"][:100]
+    meta, _, wkb, (grades,) = pyogrio.raw.read(output, "damage", columns=["damage"], fids=ids)
+    inside = shapely.get_coordinates(shapely.point_on_surface(shapely.from_wkb(wkb)))
+    places = np.transpose(
+        Transformer.from_crs(meta["crs"], 4326, always_xy=True).transform(*inside.T)
+    )
+    reviews.add(
+        Review(xy[0], xy[1], GRADES[min(int(n) + 1, 3)], TEACH, "")
+        for xy, n in zip(places.tolist(), grades)
+    )
+    assert timed("refit and regrade", "regrade", REFIT=scratch / "refit.safetensors")["improved"]
+    timed("line up Check", "queue", QUEUE="check")
+    timed("summarize", "summarize", OUTPUT=scratch / "zones.gpkg", REPORT=scratch / "report.html")
+    print_table(["100,000 buildings", "seconds"], rows)
+
+
+def main() -> None:
+    groups = {each.__name__: each for each in (country, panel)}
+    options = parser(__doc__)
+    options.add_argument("groups", nargs="+", choices=list(groups))
+    options.add_argument("--buildings", type=int, nargs="+", default=[5000, 1_000_000])
+    given = options.parse_args()
+    for group in given.groups:
+        with tempfile.TemporaryDirectory() as scratch:
+            groups[group](given, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()
