@@ -21,8 +21,8 @@ from qgis.core import (
 
 from ..bridge.proxy import without_passwords
 from ..bridge.text import tr
+from ..spec.catalogue import BUNDLED_MODELS
 from ..spec.errors import UserError
-from ..spec.jobs import BUNDLED_MODELS
 from ..spec.parameters import Job, Kind, Parameter, as_number
 from .definitions import FOLDER_SEPARATOR
 from .destination import Destination, parse_destination

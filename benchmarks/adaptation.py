@@ -30,9 +30,9 @@ def targets(given: Namespace, _: Path) -> Iterator[Run]:
 
 def schemes(given: Namespace, scratch: Path) -> Iterator[Run]:
     """Lin's learning curve. Every scheme gets the same labels."""
-    pool = sorted(path for n in ("train", "val") for path in (given.data / "yushu" / n).glob("*/*"))
+    pool = sorted((given.data / "yushu" / "train").glob("*/*"))
     order = np.random.default_rng(0).permutation(len(pool))
-    for labels in (200, 500, 1000):
+    for labels in given.labels:
         data = scratch / f"yushu-{labels}"
         for index in order[:labels]:
             link(pool[index], data.joinpath(*pool[index].parts[-2:]))
@@ -55,6 +55,9 @@ def main() -> None:
     groups = {each.__name__: each for each in (targets, schemes, satellite)}
     options = parser(__doc__)
     options.add_argument("groups", nargs="+", choices=list(groups))
+    options.add_argument(
+        "--labels", type=int, nargs="+", default=[200, 500, 1000], help="of schemes"
+    )
     given = options.parse_args()
     test, scores = given.data / "yushu" / "test", ("accuracy", "kappa", "mse")
     for group in given.groups:

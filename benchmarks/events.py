@@ -22,10 +22,14 @@ def linked_events(
     splits: Collection[str] = ALL_SPLITS,
     *,
     merged: bool = False,
+    tiles: int | None = None,
 ) -> Path:
-    """An xBD folder of these events alone."""
-    for path in xbd.glob("*/*/*_disaster.*"):
-        if path.name.partition("_")[0] in events and path.parts[-3] in splits:
+    """An xBD folder of these events alone, or of their first `tiles` that have both dates."""
+    paths = sorted(path for split in splits for path in xbd.glob(f"{split}/*/*_disaster.*"))
+    paths = [path for path in paths if path.name.partition("_")[0] in events]
+    pairs = [path.name.partition("_pre_")[0] for path in paths if "_pre_" in path.name]
+    for path in paths:
+        if not tiles or path.name.startswith(tuple(pairs[:tiles])):
             link(path, folder.joinpath(*path.parts[-2 if merged else -3 :]))
     return folder
 

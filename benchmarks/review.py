@@ -57,7 +57,9 @@ class Event:
         taught = [self.examples[each] for each in reviewed]
         adapted = None
         if len(set(self.truth[reviewed])) > 1:
-            adapted, _ = try_refit(self.model, taught, self.embeddings[reviewed], 0, Progress())
+            adapted, _ = try_refit(
+                self.model, taught, self.embeddings[reviewed], 0, Progress(), [True] * len(taught)
+            )
         return self.score(adapted or self.model, reviewed) - self.score(self.model, reviewed)
 
 

@@ -42,8 +42,12 @@ def presets(given: Namespace, scratch: Path) -> Iterator[Run]:
     """Each paper's network on a small subset: enough to see that it learns, and no more."""
     ludian = linked_sample(given.data / "ludian", scratch / "ludian", train=150, val=15, test=50)
     aider = linked_sample(given.data / "aider", scratch / "aider", train=25, val=8, test=20)
-    fire = linked_events(given.data / "xbd", [_SANTA_ROSA], scratch / "fire", ["val"], merged=True)
-    fire_test = linked_events(given.data / "xbd", [_SANTA_ROSA], scratch / "fire-test", ["test"])
+    fire, fire_test = (
+        linked_events(
+            given.data / "xbd", [_SANTA_ROSA], scratch / split, [split], merged=True, tiles=3
+        )
+        for split in ("train", "test")
+    )
     frozen = {"tuning": "frozen", "learning_rate": 1e-3}
     small_steps = {"epochs": 2, "batch_size": 8}
     runs: dict[str, tuple[Path, Path, dict[str, object]]] = {

@@ -61,7 +61,7 @@ _ON_PHOTOS = Augmentation(
 )
 _WINDOW = CropRule(size_px=224, scale=0, min_m=112)
 _DETECTOR = Architecture(
-    "mobilenetv4_conv_small.e2400_r224_in1k",
+    _MOBILENET,
     pre="unused",
     outline=False,
     hidden=(64, 64),
@@ -119,7 +119,7 @@ RECIPES = {
     "fcdd-inceptionv3": _deeper_fcdd("inception_v3.tv_in1k"),
     "overhead-anomaly": Recipe(
         _WINDOW,
-        replace(_DETECTOR, backbone=_MOBILENET, deepest_stride=16, score="peak"),
+        replace(_DETECTOR, deepest_stride=16, score="peak"),
         Schedule(
             5,
             32,

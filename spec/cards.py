@@ -6,8 +6,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from .catalogue import BUNDLED_MODELS
 from .errors import UserError
-from .jobs import BUNDLED_MODELS
 
 METADATA_KEY = "aftermath"
 BUNDLED_FOLDER = Path(__file__).parents[1] / "models" / "checkpoints"

@@ -3,193 +3,36 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
+from .catalogue import DETECTORS, PRESETS
 from .grades import GRADES, GROUPINGS
 from .parameters import Job, Kind, Parameter
 from .reviews import CHECK, TEACH
-from .vocabularies import EXPORTED, SCALES
-
-GRADERS = ("satellite", "earthquake-aerial")
-DETECTORS = ("overhead-anomaly", "drone-anomaly")
-BUNDLED_MODELS = (*GRADERS, *DETECTORS)
-PRESETS = (
-    *("compact", "valentijn", "yang", "lin"),
-    *("fcdd", "fcdd-cnn27", "fcdd-vgg16", "fcdd-resnet101", "fcdd-inceptionv3"),
-    *BUNDLED_MODELS,
-)
-AS_PRESET = "preset"
-COARSEST_PIXEL_M = 3.0
-
-
-def _advanced(name: str, kind: Kind, label: str, text: str, **rest: Any) -> Parameter:
-    return Parameter(name, kind, label, text, optional="default" not in rest, advanced=True, **rest)
-
-
-def _preset_choice(name: str, label: str, text: str, *choices: str) -> Parameter:
-    return _advanced(
-        name, Kind.CHOICE, label, text, default=AS_PRESET, choices=(AS_PRESET, *choices)
-    )
-
-
-POST = Parameter(
-    "POST",
-    Kind.RASTER,
-    "Post-event image",
-    "A georeferenced image taken after the disaster, with pixels of about 1 m or finer.",
-)
-PRE = Parameter(
-    "PRE",
-    Kind.RASTER,
-    "Pre-event image",
-    "The same place before the disaster. It may have another CRS, resolution and extent. "
-    "Buildings that it does not show are graded from the post-event image alone.",
-    optional=True,
-)
-FOOTPRINTS = Parameter(
-    "FOOTPRINTS",
-    Kind.FEATURES,
-    "Building footprints",
-    "The outlines of the buildings as they stood before the disaster, in any CRS. Points work "
-    "too, less well.",
-)
-MODEL = Parameter(
-    "MODEL",
-    Kind.MODEL,
-    "Model",
-    f"A .safetensors checkpoint, or a bundled model: {', '.join(GRADERS)}.",
-    default="satellite",
-)
-ANY_MODEL = replace(
-    MODEL, help=f"A .safetensors checkpoint, or a bundled model: {', '.join(BUNDLED_MODELS)}."
-)
-DEVICE = Parameter(
-    "DEVICE",
-    Kind.CHOICE,
-    "Device",
-    "Where the network runs. auto takes an NVIDIA GPU, then an Apple GPU, then the CPU.",
-    default="auto",
-    choices=("auto", "cpu", "cuda", "mps"),
-    advanced=True,
-)
-DATA = Parameter(
-    "DATA",
-    Kind.DATA,
-    "Labelled data",
-    "One or more folders: a crop set, a folder with a subfolder for each grade, or an xBD folder "
-    "(images, labels), with or without train, val and test folders above them. For an anomaly "
-    "model, the subfolders are one named normal and any others.",
-    optional=True,
-)
-LABELS = Parameter(
-    "LABELS",
-    Kind.FEATURES,
-    "Labels",
-    "Points or polygons with known grades, matched to the buildings by place, or a table that is "
-    "joined by id. Leave it empty if "
-    "the buildings' own layer holds the grades. For an anomaly model, areas marked normal or "
-    "damaged, with no need of footprints.",
-    optional=True,
-)
-LABEL_FIELD = Parameter(
-    "LABEL_FIELD",
-    Kind.FIELD,
-    "Label field",
-    "The field with the known grade, in the words of xBD, UNOSAT, Copernicus EMS, FEMA or EMS-98.",
-    optional=True,
-    parents=("LABELS", "FOOTPRINTS"),
-)
-LABEL_OPTIONS = (
-    _advanced(
-        "LABEL_SCALE",
-        Kind.CHOICE,
-        "Scale of the labels",
-        "Needed for numbers, which run the other way in UNOSAT's.",
-        default="auto",
-        choices=SCALES,
-    ),
-    _advanced(
-        "LABEL_MAP",
-        Kind.TEXT,
-        "Meaning of other labels",
-        "As in: roof gone=major; cracked=minor; not sure=skip.",
-    ),
-    _advanced(
-        "LABEL_ID",
-        Kind.TEXT,
-        "Join labels by",
-        "The id field that the labels share with the buildings, or building_field=label_field.",
-    ),
-    _advanced(
-        "UNLABELLED",
-        Kind.CHOICE,
-        "Buildings without a label",
-        "Choose undamaged only if all were inspected and just the damaged ones are listed.",
-        default="unknown",
-        choices=("unknown", "undamaged"),
-    ),
-)
-REVIEWS = Parameter(
-    "REVIEWS",
-    Kind.FILE,
-    "Reviews",
-    "The review file from Aftermath's panel.",
-    optional=True,
-    extension="gpkg",
-)
-
-
-def _bands(image: Parameter) -> Parameter:
-    return _advanced(
-        f"{image.name}_BANDS",
-        Kind.TEXT,
-        f"{image.label}: bands",
-        "Red, green and blue, as in 3,2,1. By default, those that its layer or file names.",
-    )
-
-
-BANDS = (_bands(POST), _bands(PRE))
-LABELLED_DATA = (
+from .shared_parameters import (
+    ANY_MODEL,
+    BANDS,
+    CHECKPOINT,
+    CREDIT,
+    CROP_SIZE,
     DATA,
-    replace(POST, optional=True, help="With footprints and labels, instead of DATA or beside it."),
-    PRE,
-    replace(FOOTPRINTS, optional=True),
-    LABELS,
+    DEVICE,
+    EPOCHS,
+    FOOTPRINTS,
     LABEL_FIELD,
-    *LABEL_OPTIONS,
-    *BANDS,
+    LABEL_OPTIONS,
+    LABELLED_DATA,
+    LABELS,
+    MODEL,
+    POST,
+    PRE,
+    REPORT,
+    REVIEWS,
+    SEED,
+    advanced,
+    bands_of,
+    preset_choice,
 )
-CHECKPOINT = Parameter(
-    "OUTPUT", Kind.OUTPUT_FILE, "New model", "The checkpoint.", extension="safetensors"
-)
-REPORT = Parameter(
-    "REPORT",
-    Kind.OUTPUT_FILE,
-    "Report",
-    "One self-contained page.",
-    optional=True,
-    extension="html",
-)
-
-
-EPOCHS = _advanced("EPOCHS", Kind.INTEGER, "Epochs", "The most passes over the data.", minimum=1)
-CROP_SIZE = _advanced(
-    "CROP_SIZE",
-    Kind.NUMBER,
-    "Width of the pictures (m)",
-    "For class folders: the ground that each picture shows, so that the model cuts the same from "
-    "imagery.",
-    minimum=1,
-)
-CREDIT = _advanced(
-    "CREDIT",
-    Kind.TEXT,
-    "Credit and licence",
-    "Who made the labelled data, and its licence. It is stored in the model.",
-)
-SEED = _advanced(
-    "SEED", Kind.INTEGER, "Random seed", "The same seed repeats a run.", default=0, minimum=0
-)
+from .vocabularies import EXPORTED
 
 ASSESS = Job(
     "assess",
@@ -206,7 +49,7 @@ ASSESS = Job(
         FOOTPRINTS,
         MODEL,
         replace(REVIEWS, help=REVIEWS.help + " Its verdicts stand above the model's grades."),
-        _advanced(
+        advanced(
             "BUILDINGS",
             Kind.CHOICE,
             "Buildings to grade",
@@ -267,7 +110,7 @@ TRAIN = Job(
             default="compact",
             choices=PRESETS,
         ),
-        _advanced(
+        advanced(
             "CLASSES",
             Kind.CHOICE,
             "Classes",
@@ -275,23 +118,23 @@ TRAIN = Job(
             default=GROUPINGS[0],
             choices=GROUPINGS,
         ),
-        _advanced("BACKBONE", Kind.TEXT, "Backbone", "A timm name, such as resnet50.a1_in1k."),
-        _preset_choice("TUNING", "Backbone's weights", "Whether they learn.", "tuned", "frozen"),
-        _preset_choice("HEAD", "Head", "ordinal knows the grades' order.", "softmax", "ordinal"),
-        _preset_choice(
+        advanced("BACKBONE", Kind.TEXT, "Backbone", "A timm name, such as resnet50.a1_in1k."),
+        preset_choice("TUNING", "Backbone's weights", "Whether they learn.", "tuned", "frozen"),
+        preset_choice("HEAD", "Head", "ordinal knows the grades' order.", "softmax", "ordinal"),
+        preset_choice(
             "IMBALANCE",
             "Uneven classes",
             "Draw each class equally often, cut each to the rarest, or weight the loss.",
             *("none", "resample", "downsample", "cost"),
         ),
-        _preset_choice(
+        preset_choice(
             "AUGMENTATION",
             "Augmentation",
             "Random changes to the crops. strong suits a model for other sensors.",
             *("none", "geometric", "standard", "strong"),
         ),
         EPOCHS,
-        _advanced(
+        advanced(
             "PATIENCE",
             Kind.INTEGER,
             "Patience",
@@ -299,8 +142,8 @@ TRAIN = Job(
             "0 runs all and keeps the last.",
             minimum=0,
         ),
-        _advanced("BATCH_SIZE", Kind.INTEGER, "Batch size", "Buildings in a step.", minimum=2),
-        _advanced("LEARNING_RATE", Kind.NUMBER, "Learning rate", "At its peak.", minimum=1e-8),
+        advanced("BATCH_SIZE", Kind.INTEGER, "Batch size", "Buildings in a step.", minimum=2),
+        advanced("LEARNING_RATE", Kind.NUMBER, "Learning rate", "At its peak.", minimum=1e-8),
         CROP_SIZE,
         CREDIT,
         SEED,
@@ -328,7 +171,7 @@ ADAPT = Job(
             "Labelled folders like DATA, from which data-transfer takes the buildings that help.",
             optional=True,
         ),
-        _advanced(
+        advanced(
             "METHOD",
             Kind.CHOICE,
             "Method",
@@ -337,7 +180,7 @@ ADAPT = Job(
             default="auto",
             choices=("auto", "head", "fine-tune", "data-transfer"),
         ),
-        _advanced(
+        advanced(
             "LIMIT",
             Kind.INTEGER,
             "Most labels to use",
@@ -350,7 +193,7 @@ ADAPT = Job(
         SEED,
         DEVICE,
         CHECKPOINT,
-        _advanced(
+        advanced(
             "SCORES",
             Kind.OUTPUT_FILE,
             "Influence scores",
@@ -382,7 +225,7 @@ EVALUATE = Job(
         *LABEL_OPTIONS,
         replace(POST, optional=True, help="For the pictures of a layer's worst mistakes."),
         replace(PRE, help="Shown beside the post-event pictures."),
-        _advanced(
+        advanced(
             "BREAKDOWN",
             Kind.TEXT,
             "Break down by",
@@ -390,7 +233,7 @@ EVALUATE = Job(
             "crop set's manifest, or a field of the damage layer. Events are always given.",
             parents=("INPUT",),
         ),
-        _advanced(
+        advanced(
             "DATES",
             Kind.CHOICE,
             "Dates",
@@ -399,7 +242,7 @@ EVALUATE = Job(
             default="all",
             choices=("all", "pairs", "pairs-without-pre"),
         ),
-        _advanced(
+        advanced(
             "DAMAGED_FROM",
             Kind.CHOICE,
             "Positive from",
@@ -462,7 +305,7 @@ HEATMAP = Job(
         IMAGE,
         replace(DETECTOR, default="overhead-anomaly"),
         *HAZARD,
-        _bands(IMAGE),
+        bands_of(IMAGE),
         DEVICE,
         Parameter("OUTPUT", Kind.OUTPUT_RASTER, "Damage heatmap", "A Cloud-Optimized GeoTIFF."),
         Parameter(

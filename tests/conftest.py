@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 from zipfile import ZipFile
 
@@ -12,8 +13,9 @@ from aftermath.tools.town import draw_town
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path_factory, monkeypatch):
-    """An empty cache for each test, so that none gets another's results."""
-    folder = tmp_path_factory.mktemp("cache")
+    """Empty for each test. Its path stays the same, or each would need a new worker."""
+    folder = tmp_path_factory.getbasetemp() / "cache"
+    shutil.rmtree(folder, ignore_errors=True)
     monkeypatch.setenv("AFTERMATH_CACHE", str(folder))
     return folder
 

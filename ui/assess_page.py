@@ -27,9 +27,10 @@ from ..algorithms.job import Values
 from ..algorithms.rasters import is_plain_raster, overrides
 from ..bridge.python import find_engine
 from ..bridge.text import tr
+from ..spec.catalogue import GRADERS
 from ..spec.errors import UserError
 from ..spec.fields import layer_name
-from ..spec.jobs import ASSESS, GRADERS
+from ..spec.jobs import ASSESS
 from . import choices
 from .counts import CountsTable
 from .run_bar import RunBar

@@ -22,9 +22,9 @@ from ..algorithms.compat import TransformError
 from ..algorithms.fetching import metres_per_unit
 from ..bridge.text import tr
 from ..spec.cards import damaged, read_description
+from ..spec.catalogue import COARSEST_PIXEL_M
 from ..spec.dates import date_in
 from ..spec.errors import UserError
-from ..spec.jobs import COARSEST_PIXEL_M
 from .workspace import Origin
 
 _BEFORE = re.compile(r"(?<![a-z])(pre(?![a-z])|pre.?(event|disaster)|before|avant|antes|vorher)")

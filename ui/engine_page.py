@@ -13,7 +13,8 @@ from ..algorithms.job import Values
 from ..bridge.pool import stop_workers
 from ..bridge.python import private_folder
 from ..bridge.text import tr
-from ..spec.jobs import DEVICE, STATUS
+from ..spec.jobs import STATUS
+from ..spec.shared_parameters import DEVICE
 from .engine_dialog import engine_text
 from .run_bar import RunBar
 from .widgets import Form, button, narrow, row, text_label

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
@@ -20,6 +21,7 @@ from ..windows import Floats
 PULL = 0.05
 _BIAS_FREEDOM = 0.5
 _STEPS = 200
+_ENOUGH_TO_REFUTE = 8
 
 
 @dataclass(frozen=True)
@@ -84,10 +86,14 @@ def label_weights(labels: Indices) -> Floats:
     return np.asarray(weights / weights.mean())
 
 
-def lenient_targets(labels: Indices, before: Tensor) -> Tensor:
-    """Labels say nothing of a class that they lack, so it keeps the starting model's share."""
+def lenient_targets(labels: Indices, before: Tensor, is_drawn: NDArray[np.bool_]) -> Tensor:
+    """Labels say nothing of a class that they lack, so it keeps the starting model's share.
+
+    They do if several that the model gives that class were drawn, not chosen for their true grade.
+    """
     certain = functional.one_hot(torch.from_numpy(labels), before.shape[1]).float()
-    kept = before * (certain.sum(dim=0) == 0)
+    tested = before[is_drawn].argmax(dim=1).bincount(minlength=before.shape[1])
+    kept = before * ((certain.sum(dim=0) == 0) & (tested < _ENOUGH_TO_REFUTE))
     return certain * (1 - kept.sum(dim=1, keepdim=True)) + kept
 
 

@@ -34,12 +34,14 @@ def try_refit(
     embeddings: Tensor,
     seed: int,
     progress: Progress,
+    from_queue: Sequence[bool] | None = None,
 ) -> Tried:
     labels, before = labels_of(examples, start.classes), start.probabilities(embeddings)
+    is_drawn = np.array(from_queue or [False] * len(examples))
 
     def fit(rows: Indices) -> Checkpoint:
         weights = torch.from_numpy(label_weights(labels[rows])).float()
-        targets = lenient_targets(labels[rows], before[rows]) * weights[:, None]
+        targets = lenient_targets(labels[rows], before[rows], is_drawn[rows]) * weights[:, None]
         return refit_head(start, embeddings[rows], targets, progress.check)
 
     fold = folds(examples, _REFIT_FOLDS, seed, progress)

@@ -19,7 +19,7 @@ from ..adaptation.verdict import Verdict
 from ..data import suitability
 from ..data.discovery import read_folders
 from ..data.examples import Example
-from ..data.splits import TEST
+from ..data.splits import TEST, VAL
 from ..data.store import stored_crops
 from ..devices import pick_device
 from ..evaluation.figures import labels_of
@@ -92,12 +92,13 @@ def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
     }
 
 
+def _learnable(examples: list[Example]) -> list[Example]:
+    """The trial holds out labels of its own, so a validation split is left for the user's."""
+    return [each for each in examples if each.split not in (VAL, TEST)]
+
+
 def _new_labels(arguments: Arguments, start: Checkpoint, progress: Progress) -> list[Example]:
-    examples = [
-        each
-        for each in labelled_examples(arguments, start.window_m, progress)
-        if each.split != TEST
-    ]
+    examples = _learnable(labelled_examples(arguments, start.window_m, progress))
     examples = suitability.with_needed_pre(examples, start.network.architecture, progress)
     drawn = np.random.default_rng(arguments["SEED"]).permutation(len(examples))
     chosen = [examples[index] for index in np.sort(drawn[: arguments["LIMIT"]])]
@@ -156,7 +157,7 @@ def _safe_method(
 def _history(
     arguments: Arguments, start: Checkpoint, new: Sequence[Example], progress: Progress
 ) -> list[Example]:
-    examples = [each for each in read_folders(arguments["HISTORY"]) if each.split != TEST]
+    examples = _learnable(read_folders(arguments["HISTORY"]))
     examples = suitability.with_needed_pre(examples, start.network.architecture, progress)
     suitability.require_labels(examples, start.classes, FEWEST_LABELS)
     if {(each.event, each.name) for each in new} & {(each.event, each.name) for each in examples}:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...models.checkpoint import Checkpoint
+from ...spec.reviews import TEACH
 from ..adaptation.trial import FEWEST_LABELS, try_refit
 from ..data import suitability
 from ..data.scenes import SceneSource, scene_examples
@@ -55,7 +56,8 @@ def _refit(
     examples = scene_examples(source, [lessons[each] for each in seen], taught.title, {})
     suitability.require_labels(examples, start.classes, FEWEST_LABELS)
     embeddings = embeddings[[each.key for each in examples]]
-    adapted, verdict = try_refit(start, examples, embeddings, 0, progress)
+    from_queue = [verdicts.reviews[seen[each.key]][-1].queue == TEACH for each in examples]
+    adapted, verdict = try_refit(start, examples, embeddings, 0, progress, from_queue)
     if adapted:
         looks = survey.scene.findings["looks"][seen].astype(float)
         card = adapted_card(start, arguments["MODEL"], "head", examples, looks, None, verdict)

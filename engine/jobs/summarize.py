@@ -11,7 +11,7 @@ import shapely
 
 from ...spec.fields import GRADE_STEMS, NOT_ASSESSED, Status, facts_in
 from ...spec.grades import GRADE_LABELS, GRADES, label_text
-from ...spec.reviews import ReviewFile
+from ...spec.reviews import VERDICTS, ReviewFile
 from ...spec.style import damage_style, zone_style
 from ...spec.vocabularies import EXPORTED
 from ..footprints import Footprints, Indices
@@ -20,12 +20,13 @@ from ..outputs import staged_files
 from ..progress import Progress
 from ..review.check import FEWEST_CHECKS, CheckSample, sample_of
 from ..review.estimates import Estimator
+from ..review.verdicts import Verdicts
 from ..summary.zones import hexagons, members
 from ..vectors.layers import EVERY_FIELD, Layer, read_layer
 from ..vectors.output import NewFeatures, layer_output
 from .inputs import Arguments
 
-_NO_BUILDING = len(GRADES) + 1  # after the grades and the unassessed
+_NO_BUILDING = len(GRADES) + 1  # after the grades and the unassessed, as in VERDICTS
 _UNVERIFIED = (
     "These are the model's counts, and may be far off. Review a Check sample in Aftermath's panel "
     "to correct them."
@@ -41,6 +42,10 @@ def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
     ):
         layer = read_layer(arguments["INPUT"], ["damage"], ["dmg_status", "dmg_model", "dmg_label"])
         buildings, kinds = layer.footprints(), _kinds(layer)
+        for building, reviews in Verdicts.read(
+            arguments["REVIEWS"], buildings, progress
+        ).reviews.items():
+            kinds[building] = VERDICTS.index(reviews[-1].verdict)
         places = buildings.inner_points(np.arange(len(buildings)))
         facts = {"Layer": layer.title, **facts_in(layer.description)}
         if grouped := sorted(

@@ -15,9 +15,9 @@ import torch
 from ...models.checkpoint import Checkpoint, has_known_backbone
 from ...models.presets import AUGMENTATIONS, RECIPES
 from ...models.settings import Recipe
+from ...spec.catalogue import AS_PRESET
 from ...spec.errors import UserError
 from ...spec.grades import ANOMALY_CLASSES, GROUPINGS, class_label, parse_classes
-from ...spec.jobs import AS_PRESET
 from ..data import suitability
 from ..data.examples import Example
 from ..data.splits import TEST, TRAIN, VAL, with_validation

@@ -18,9 +18,9 @@ from rasterio.enums import MaskFlags, Resampling
 from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
+from ...spec.catalogue import COARSEST_PIXEL_M
 from ...spec.dates import acquisition_date
 from ...spec.errors import UserError
-from ...spec.jobs import COARSEST_PIXEL_M
 from ..windows import Affines, Floats, projection_of
 from .radiometry import Rendering, colour_bands, is_photograph, palette_of, seen_pixels
 from .source import RasterSource

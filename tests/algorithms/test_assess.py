@@ -250,13 +250,13 @@ def test_an_unwritable_output_is_refused_before_the_work(assess, tmp_path, name)
 def test_a_cancel_writes_nothing(assert_refused):
     feedback = QgsProcessingFeedback()
     feedback.progressChanged.connect(lambda _: feedback.cancel())
-    assert_refused("Cancelled", feedback=feedback)
+    assert_refused("Cancelled", feedback=feedback, PRE=None)
 
 
 def test_after_a_worker_dies_the_next_run_works(assert_refused, assess):
     feedback = QgsProcessingFeedback()
     feedback.progressChanged.connect(lambda _: stop_workers())
-    assert_refused("stopped unexpectedly", feedback=feedback)
+    assert_refused("stopped unexpectedly", feedback=feedback, PRE=None)
     assert "ok" in column(assess(), "dmg_status")
 
 

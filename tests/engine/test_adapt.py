@@ -63,7 +63,7 @@ def test_limit_caps_every_label_that_is_read(adapt, pictures, tmp_path, monkeypa
     monkeypatch.setattr(PictureSource, "cut", watched)
     result = adapt(DATA=[tmp_path / "data"], LIMIT=50)
     assert (len(read), result["labels_used"], result["method"]) == (50, 50, "head")
-    assert "test" not in read
+    assert set(read) == {"train"}
 
 
 @pytest.mark.parametrize("method", ["head", "fine-tune"])

@@ -74,7 +74,7 @@ def test_a_few_polygons_teach_a_new_kind_of_damage(job, marked, tmp_path, monkey
     start, model = tmp_path / "start.safetensors", tmp_path / "model.safetensors"
     replace(load_detector("overhead-anomaly"), crop_rule=SMALL).save(start)
     own = {"PRESET": "fcdd", "BATCH_SIZE": 8} if name == "train" else {"MODEL": start}
-    job(name, **arguments, **own, EPOCHS=3, OUTPUT=model)
+    job(name, **arguments, **own, EPOCHS=5, OUTPUT=model)
 
     assert job("evaluate", MODEL=model, **arguments)["auc"] > 0.95
     job("heatmap", MODEL=model, IMAGE=arguments["POST"], OUTPUT=tmp_path / "heat.tif")

@@ -168,7 +168,8 @@ def test_a_check_corrects_the_totals_of_her_zones(
     graded = len(queue["ids"])
     assert (table["name"], set(table["verified"])) == (["<script>", "East"], {1})
     assert sum(table["e_minor"]) == pytest.approx(graded, abs=0.5)
-    assert sum(table["n_minor"]) == clean["damage"].count(1) < sum(table["lo_minor"]) < graded
+    assert 40 <= sum(table["n_minor"]) < 40 + clean["damage"].count(1)
+    assert 40 < sum(table["lo_minor"]) < graded
     assert 0 < result["more_checks_to_halve"] < graded - 40
     assert "&lt;script&gt;" in page
     assert "Verified by a random sample" in page

@@ -14,8 +14,8 @@ from aftermath.models.folding import folded
 from aftermath.models.network import DamageNetwork
 from aftermath.models.presets import RECIPES
 from aftermath.spec.cards import BUNDLED_FOLDER
+from aftermath.spec.catalogue import BUNDLED_MODELS, PRESETS
 from aftermath.spec.errors import UserError
-from aftermath.spec.jobs import BUNDLED_MODELS, PRESETS
 
 ARCHITECTURES = {
     **{name: RECIPES[name].architecture for name in ("compact", "valentijn", "yang", "lin")},

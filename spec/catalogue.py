@@ -1,0 +1,12 @@
+"""The bundled models and the presets, and what imagery they need."""
+
+GRADERS = ("satellite", "earthquake-aerial")
+DETECTORS = ("overhead-anomaly", "drone-anomaly")
+BUNDLED_MODELS = (*GRADERS, *DETECTORS)
+PRESETS = (
+    *("compact", "valentijn", "yang", "lin"),
+    *("fcdd", "fcdd-cnn27", "fcdd-vgg16", "fcdd-resnet101", "fcdd-inceptionv3"),
+    *BUNDLED_MODELS,
+)
+AS_PRESET = "preset"
+COARSEST_PIXEL_M = 3.0
