@@ -44,14 +44,14 @@ def presets(given: Namespace, scratch: Path) -> Iterator[Run]:
     aider = linked_sample(given.data / "aider", scratch / "aider", train=25, val=8, test=20)
     fire, fire_test = (
         linked_events(
-            given.data / "xbd", [_SANTA_ROSA], scratch / split, [split], merged=True, tiles=3
+            given.data / "xbd", [_SANTA_ROSA], scratch / split, [split], merged=True, tiles=4
         )
         for split in ("train", "test")
     )
     frozen = {"tuning": "frozen", "learning_rate": 1e-3}
     small_steps = {"epochs": 2, "batch_size": 8}
     runs: dict[str, tuple[Path, Path, dict[str, object]]] = {
-        "valentijn": (fire, fire_test, {"epochs": 1, "batch_size": 8, "classes": "0-1,2-3"}),
+        "valentijn": (fire, fire_test, {"epochs": 2, "batch_size": 8, "classes": "0-1,2-3"}),
         "lin": (ludian, ludian, {"epochs": 2, "batch_size": 16}),
         "yang": (ludian, ludian, {"epochs": 2, "batch_size": 16, "classes": "0-1,2-3"}),
         "yang frozen": (ludian, ludian, {"epochs": 3, "classes": "0-1,2-3", **frozen}),

@@ -21,7 +21,7 @@ MEASURES = {
     "grain": ("more blurred", "noisier"),
 }
 _TAIL = 1.0  # percent of the training crops at each end that don't count
-_FEWEST_BUILDINGS = 10
+_FEWEST_BUILDINGS = 5
 _LEAST_DOUBT, _DOUBT_PER_RANGE, _MOST_DOUBT = 1.8, 5.0, 4.0
 
 Ranges = Mapping[str, list[float]]

@@ -28,9 +28,10 @@ from .progress import Progress
 from .rasters.imagery import Imagery, open_imagery, require_pair
 from .rasters.source import RasterSource
 from .visibility import SURROUNDINGS, hidden
-from .windows import Affines, Geometries, crop_windows
+from .windows import Affines, Floats, Geometries, crop_windows
 
 MOST_UNSEEN = 0.1
+_SLACK_M = 5.0
 # What is known of a building: its status, how far its crops were moved, and how they look.
 FINDING = np.dtype(
     [
@@ -176,13 +177,11 @@ class Scene:
         on_pre = on_post = np.zeros((len(indices), 2))
         if self._alignment:
             on_pre, on_post = self._alignment.shifts(indices)
-        post_frames = self.post.frames(lon_lat) @ Affines.moving(on_post)
-        post = self._view(self.post, post_frames, crop, *probes)
+        post_frames = self.post.frames(lon_lat)
+        post = self._view(self.post, post_frames, on_post, crop, *probes)
         pre_crops, has_pre = torch.zeros_like(post.crops), torch.zeros_like(post.is_seen)
         if self.pre:
-            pre = self._view(
-                self.pre, self.pre.frames(lon_lat) @ Affines.moving(on_pre), crop, *probes
-            )
+            pre = self._view(self.pre, self.pre.frames(lon_lat), on_pre, crop, *probes)
             pre_crops, has_pre = (
                 pre.crops * (pre.is_seen | even_unseen).view(-1, 1, 1, 1),
                 pre.is_seen,
@@ -192,7 +191,7 @@ class Scene:
         reasons = {
             Status.OK: is_seen & has_pre.cpu().numpy(),
             Status.POST_ONLY: is_seen,
-            Status.OUTSIDE: self._overhangs(post_frames, outlines_m),
+            Status.OUTSIDE: self._overhangs(post_frames @ _beyond_slack(on_post), outlines_m),
             Status.NO_DATA: is_missing,
         }
         found = np.empty(len(indices), FINDING)
@@ -221,14 +220,21 @@ class Scene:
         return np.asarray(within < (1 - MOST_UNSEEN) * shapely.area(outlines))
 
     def _view(
-        self, imagery: Imagery, frames: Affines, crop: _Frame, box: _Frame, around: _Frame
+        self,
+        imagery: Imagery,
+        frames: Affines,
+        shifts: Floats,
+        crop: _Frame,
+        box: _Frame,
+        around: _Frame,
     ) -> _View:
         size_px, count = self._rule.size_px, len(frames)
-        windows, boxes, wider = (frames @ each.windows for each in (crop, box, around))
+        windows, wider = (frames @ Affines.moving(shifts) @ each.windows for each in (crop, around))
+        boxes = frames @ _beyond_slack(shifts) @ box.windows
         crops = torch.zeros((count, 3, size_px, size_px), dtype=torch.uint8, device=self._device)
         is_missing = torch.ones(count, dtype=torch.bool, device=self._device)
         is_veiled = ~is_missing
-        corners = np.concatenate([windows.corners, wider.corners], axis=-1)
+        corners = np.concatenate([windows.corners, wider.corners, boxes.corners], axis=-1)
         touches = ((corners.max(-1) > 0) & (corners.min(-1) < imagery.size_px)).all(axis=1)
         steps = reduction(
             np.maximum(windows.side_lengths.min(1) / size_px, boxes.side_lengths.max(1) / _CELL_PX)
@@ -265,6 +271,12 @@ class Scene:
             f"miss the image '{image}' (around {self.post.lon_lat[1]:.3f}, "
             f"{self.post.lon_lat[0]:.3f}). Choose layers of the same place, and check their CRS."
         )
+
+
+def _beyond_slack(shifts: Floats) -> Affines:
+    """Where a footprint must be seen. A slight shift doesn't push it off the image's edge."""
+    lengths = np.hypot(*shifts.T)[:, None]
+    return Affines.moving(shifts * (1 - _SLACK_M / lengths.clip(min=_SLACK_M)))
 
 
 @contextmanager

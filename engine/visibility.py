@@ -39,5 +39,7 @@ def hidden(pictures: Tensor, outlines: Tensor) -> tuple[Tensor, Tensor]:
 
     cloud = (roughness < _BLANK_IF_BRIGHT) & (brightness > _BRIGHT) & (tint < _PALE)
     smoke = (roughness < _BLANK_IF_GREY) & (brightness > _GREY) & (tint < _NEUTRAL)
+    # Pure black is judged pixel by pixel, elsewhere.
+    is_collar = (brightness < _BLACK) & (functional.avg_pool2d(grey.sign(), _CELL_PX) > 0.5)
     veiled = covers(cloud, _CLOUDY_AROUND) | covers(cloud | smoke, _SMOKY_AROUND)
-    return veiled, covers(brightness < _BLACK, _CLOUDY_AROUND)
+    return veiled, covers(is_collar, _CLOUDY_AROUND)

@@ -29,7 +29,7 @@ from ..training.cards import adapted_card
 from ..windows import Floats
 from .inputs import Arguments, labelled_examples
 
-FEWEST_TO_FINE_TUNE = 300
+FEWEST_TO_FINE_TUNE = 100
 _HISTORY = "history"  # the split that marks its examples in the store
 
 
@@ -61,10 +61,13 @@ def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
                 progress.part(0.05, 0.1),
             )
             progress.log(f"Adapting by {method}, with {len(new):,} labels.")
-            adapted, verdict = try_method(
-                adapter, method, np.flatnonzero(~is_history), progress.part(0.1, 1)
-            )
-            looks = store.looks(np.flatnonzero(~is_history))
+            rows = np.flatnonzero(~is_history)
+            adapted, verdict = try_method(adapter, method, rows, progress.part(0.1, 1))
+            if not adapted and (arguments["METHOD"], method) == ("auto", "fine-tune"):
+                progress.log("That is not clearly better. Trying a refit of the head instead.")
+                method = "head"
+                adapted, verdict = try_method(adapter, method, rows, progress.part(1, 1))
+            looks = store.looks(rows)
         if scores_path:
             _write_scores(scores_path, adapter)
         change = (
