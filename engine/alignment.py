@@ -32,7 +32,7 @@ _LEAST_DATE_SHIFT_M, _LEAST_FOOTPRINT_SHIFT_M = 1.5, 3.0
 # A match must stand this many standard deviations above chance, and this far above any other.
 _CLEAR_PEAK, _CLEAR_LEAD, _PEAK_PX = 5.0, 1.35, 3
 _FAINT_EDGE = 6.0
-_REMEMBERED_CELLS = 2048
+_REMEMBERED_CELLS = 512
 _WINDOW = Affines(np.array([[[CELL_M, 0, -CELL_M / 2], [0, -CELL_M, CELL_M / 2], [0, 0, 1.0]]]))
 
 Cell = tuple[int, int]
@@ -101,15 +101,18 @@ def _image_edges(imagery: Imagery, centre: Floats) -> Tensor | None:
     step = int(reduction(window.side_lengths.min(axis=1) / _SIZE_PX)[0])
     if not ((window.corners.max(-1) > 0) & (window.corners.min(-1) < imagery.size_px)).all():
         return None
-    colours = Patch.read(imagery, window.corners, step, CPU).sample(window, _SIZE_PX)[0]
-    grey = colours.sum(dim=0, dtype=torch.float32) / 3
-    unseen = grey == 0
-    if unseen.all():
+    grey = Patch.read(imagery, window.corners, step, CPU).green().sample(window, _SIZE_PX)[0, 0]
+    if not grey.any():
         return None
-    slopes = torch.complex(*reversed(torch.gradient(grey)))
-    edges = slopes.square() / (slopes.real.square() + slopes.imag.square() + _FAINT_EDGE**2)
-    if unseen.any():  # the border of what is seen is no edge on the ground
-        edges *= functional.max_pool2d(unseen[None].float(), 5, 1, 2)[0] == 0
+    levels = grey.float()
+    across, down = levels[1:-1, 2:] - levels[1:-1, :-2], levels[2:, 1:-1] - levels[:-2, 1:-1]
+    weights = (across * across + down * down + (2 * _FAINT_EDGE) ** 2).reciprocal_()
+    if not grey.all():  # the border of what is seen is no edge on the ground
+        unseen = functional.avg_pool2d((grey == 0)[None].float(), 5, 1, 1)[0]
+        weights *= unseen == 0
+    edges = torch.zeros(_SIZE_PX, _SIZE_PX, dtype=torch.complex64)
+    edges.real[1:-1, 1:-1] = (across + down) * (across - down) * weights
+    edges.imag[1:-1, 1:-1] = 2 * across * down * weights
     return torch.fft.fft2(edges)  # type: ignore[no-any-return]
 
 

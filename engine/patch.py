@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -41,10 +41,13 @@ class Patch:
 
     @staticmethod
     def of(colours: Tensor, left: int, top: int, device: torch.device, step: int = 1) -> Patch:
-        _, height, width = colours.shape
-        pixels = torch.zeros(1, 3, _power_of_two(height), _power_of_two(width), device=device)
+        bands, height, width = colours.shape
+        pixels = torch.zeros(1, bands, _power_of_two(height), _power_of_two(width), device=device)
         pixels[0, :, :height, :width] = upload(colours, device)
         return Patch(pixels, left, top, step)
+
+    def green(self) -> Patch:
+        return replace(self, pixels=self.pixels[:, 1:2])
 
     def sample(self, windows: Affines, size_px: int, mode: str = "bilinear") -> Tensor:
         """Crops (building, colour, row, column) for maps from the unit square to raster pixels."""
@@ -63,7 +66,9 @@ class Patch:
         )
         grid = (columns.flatten(1)[:, None] + rows.repeat(1, 1, size_px)).view(1, -1, size_px, 2)
         crops = functional.grid_sample(self.pixels, grid, mode=mode, align_corners=False)
-        return crops.round_().byte().view(3, -1, size_px, size_px).transpose(0, 1)
+        return (
+            crops.round_().byte().view(self.pixels.shape[1], -1, size_px, size_px).transpose(0, 1)
+        )
 
 
 def reduction(pixels_per_sample: Floats) -> Indices:

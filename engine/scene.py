@@ -21,6 +21,7 @@ from .alignment import REACH_M, Alignment
 from .devices import CPU, upload
 from .familiarity import MEASURES, looks
 from .footprints import LONGEST_FOOTPRINT_M, Footprints, Indices
+from .memory import return_freed_memory
 from .outlines import rasterise
 from .parallel import ordered_map, shared_cores
 from .patch import Patch, reduction
@@ -45,7 +46,8 @@ _CODES = {status: code for code, status in enumerate(Status)}
 # With the crops that overhang it, a cell fills a patch of 1024 px.
 _CELL_PX = 864
 # Two rows of a panel this many cells wide fit GDAL's cache, so their shared blocks are read once.
-_PANEL_CELLS = 8
+_PANEL_CELLS = 7
+_BLOCKS_PER_TRIM = 60
 _PIXELS_PER_BLOCK = 2_400_000
 _FOOTPRINT_BOX = CropRule(size_px=32, min_m=0.1, shape="box")
 
@@ -122,9 +124,11 @@ class Scene:
         blocks = self.blocks(np.arange(len(self.footprints)) if among is None else among)
         advance = progress.counter(activity, sum(map(len, blocks)))
         with shared_cores(), closing(ordered_map(self.cut, blocks)) as cuts:
-            for block, cut in zip(blocks, cuts):
+            for number, (block, cut) in enumerate(zip(blocks, cuts), start=1):
                 yield cut
                 advance(len(block))
+                if number % _BLOCKS_PER_TRIM == 0:
+                    return_freed_memory()
         if not self.has_status(Status.OK, Status.POST_ONLY).any():
             raise self._nothing_seen()
 

@@ -11,6 +11,7 @@ from ...spec.errors import UserError
 from ...spec.fields import DAMAGE_FIELDS, Status
 from ...spec.style import damage_style
 from ..grading import NO_GRADE, Columns, damage_columns, grades_in, legend, tally
+from ..memory import return_freed_memory
 from ..progress import Progress
 from ..review.verdicts import Verdicts
 from ..vectors.layers import Layer, read_layer
@@ -38,6 +39,7 @@ def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
         verdicts.apply(columns)
         labels, are_points = legend(classes), bool(footprints.are_points(np.arange(1)).all())
         del layer, footprints, scene, survey  # the features are read anew, with all their fields
+        return_freed_memory()
         progress.check()
         style = damage_style(labels, for_points=are_points)
         output.write(arguments["FOOTPRINTS"], columns, style, provenance, replacing=fills_gaps)

@@ -15,7 +15,8 @@ from ...spec.errors import UserError
 from .tiles import mosaic_of
 
 # Holds the blocks that neighbouring cells share. GDAL's default grows with the machine's memory.
-_BLOCK_CACHE_BYTES = 192 * 2**20
+_BLOCK_CACHE_BYTES, _STRIP_CACHE_BYTES = 88 * 2**20, 256 * 2**20
+_WIDE_PX = 8000
 _REMOTE = {
     "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",
     "GDAL_HTTP_MAX_RETRY": 3,
@@ -51,7 +52,7 @@ class RasterSource:
 
     @contextmanager
     def dataset(self, hint: str = "") -> Iterator[rasterio.DatasetReader]:
-        with rasterio.Env(GDAL_CACHEMAX=_BLOCK_CACHE_BYTES, **(_REMOTE if self.is_remote else {})):
+        with rasterio.Env(**(_REMOTE if self.is_remote else {})):
             try:
                 is_folder = Path(self.name).is_dir()
                 dataset = rasterio.open(mosaic_of(Path(self.name)) if is_folder else self.name)
@@ -60,7 +61,11 @@ class RasterSource:
                     f"Cannot open the image '{self.title}': it is missing, damaged or not a "
                     f"raster. Check the path, or export it as a GeoTIFF. {hint}".strip()
                 ) from error
-            with dataset:
+            # The cache is the process's, and a strip is as wide as its image.
+            is_striped = any(width == dataset.width > _WIDE_PX for _, width in dataset.block_shapes)
+            wanted = _STRIP_CACHE_BYTES if is_striped else _BLOCK_CACHE_BYTES
+            cache_bytes = max(wanted, rasterio.env.getenv().get("GDAL_CACHEMAX", 0))
+            with dataset, rasterio.Env(GDAL_CACHEMAX=cache_bytes):
                 yield dataset
 
     def cut_short(self) -> UserError:
