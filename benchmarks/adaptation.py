@@ -47,8 +47,9 @@ def schemes(given: Namespace, scratch: Path) -> Iterator[Run]:
 def satellite(given: Namespace, _: Path) -> Iterator[Run]:
     """Yang's move from satellite to aerial imagery."""
     common = {"model": "satellite", "data": given.data / "yushu", "crop_size": 17.6}
-    for labels in (50, 100, 200, 300):
-        yield "auto", labels, "adapt", [{**common, "limit": labels, "seed": n} for n in range(2)]
+    for labels, method in ((50, "head"), (100, "head"), (200, "head"), (300, "fine-tune")):
+        repeats = [{**common, "method": method, "limit": labels, "seed": n} for n in range(2)]
+        yield method, labels, "adapt", repeats
 
 
 def main() -> None:

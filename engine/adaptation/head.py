@@ -92,7 +92,7 @@ def lenient_targets(labels: Indices, before: Tensor, is_drawn: NDArray[np.bool_]
     They do if several that the model gives that class were drawn, not chosen for their true grade.
     """
     certain = functional.one_hot(torch.from_numpy(labels), before.shape[1]).float()
-    tested = before[is_drawn].argmax(dim=1).bincount(minlength=before.shape[1])
+    tested = before[torch.from_numpy(is_drawn)].argmax(dim=1).bincount(minlength=before.shape[1])
     kept = before * ((certain.sum(dim=0) == 0) & (tested < _ENOUGH_TO_REFUTE))
     return certain * (1 - kept.sum(dim=1, keepdim=True)) + kept
 
