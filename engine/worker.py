@@ -19,7 +19,7 @@ from .progress import Progress
 
 _SECONDS_TO_CLEAN_UP = 1.5
 
-Requests = queue.SimpleQueue["tuple[wire.Run, threading.Event] | None"]
+Runs = queue.SimpleQueue["tuple[wire.Run, threading.Event] | None"]
 
 
 def main() -> None:
@@ -34,26 +34,26 @@ def main() -> None:
         outgoing.write(wire.encode(message))
         outgoing.flush()
 
-    requests: Requests = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(incoming, requests), daemon=True).start()
-    for run, cancel in iter(requests.get, None):
+    runs: Runs = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(incoming, runs), daemon=True).start()
+    for run, cancel in iter(runs.get, None):
         send(_outcome(run, Progress(send, cancel)))
         gc.collect()
     os._exit(0)  # unloading torch in good order takes seconds
 
 
-def _listen(incoming: BinaryIO, requests: Requests) -> None:
+def _listen(incoming: BinaryIO, runs: Runs) -> None:
     cancel, working_folder = threading.Event(), ""
     for message in map(wire.decode, incoming):
         if isinstance(message, wire.Run):
             cancel, working_folder = threading.Event(), message.working_folder
-            requests.put((message, cancel))
+            runs.put((message, cancel))
         else:
             cancel.set()
     cancel.set()
     if working_folder:
         shutil.rmtree(working_folder, ignore_errors=True)
-    requests.put(None)
+    runs.put(None)
     time.sleep(_SECONDS_TO_CLEAN_UP)
     os._exit(1)
 

@@ -9,17 +9,17 @@ from ..footprints import Indices
 from ..windows import Floats
 
 
-def draw_epoch(labels: Indices, imbalance: str, random: np.random.Generator) -> Indices:
+def draw_epoch(labels: Indices, imbalance: str, generator: np.random.Generator) -> Indices:
     """The positions of one epoch's examples, shuffled."""
     counts = np.bincount(labels)
     if imbalance == "resample":
         chances = 1 / counts[labels]
-        return random.choice(len(labels), len(labels), p=chances / chances.sum())
-    order = random.permutation(len(labels))
+        return generator.choice(len(labels), len(labels), p=chances / chances.sum())
+    order = generator.permutation(len(labels))
     if imbalance == "downsample":
         rarest = counts[counts > 0].min()
         kept = [order[labels[order] == label][:rarest] for label in np.flatnonzero(counts)]
-        return random.permutation(np.concatenate(kept))
+        return generator.permutation(np.concatenate(kept))
     return order
 
 
