@@ -15,8 +15,8 @@ help:  ## List these commands
 
 env: $(READY)  ## Build the environment; then ".build/run COMMAND" runs anything in it
 
-test: $(READY)  ## Run the tests; ARGS goes to pytest
-	$(RUN) pytest $(ARGS)
+test: $(READY)  ## Run the tests in two processes; ARGS goes to pytest
+	$(RUN) env OMP_WAIT_POLICY=passive KMP_BLOCKTIME=0 pytest -n 2 --dist loadfile $(ARGS)
 
 lint: $(READY)  ## Check style, types, import contracts and security
 	$(RUN) ruff check .

@@ -46,5 +46,7 @@ def test_a_foreign_python_starts_without_the_paths_of_qgis(monkeypatch):
 def test_loading_the_plugin_imports_none_of_the_engines_libraries():
     code = "import sys, aftermath.plugin, aftermath.ui.menu; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "aftermath.algorithms.assess" in loaded
-    assert not {"torch", "rasterio", "pyogrio", "aftermath.engine"} & set(loaded)
+    assert "aftermath.algorithms.job" in loaded
+    assert not {"torch", "rasterio", "pyogrio", "aftermath.engine", "aftermath.ui.dock"} & set(
+        loaded
+    )

@@ -49,7 +49,7 @@ def test_a_layer_gives_figures_a_page_and_a_map_of_errors(job, layer, town, tmp_
 def test_a_layer_of_two_classes_is_judged_in_those(job, outlines, write_layer):
     chances = {"p_none": [0.9, 0.2, 0.3], "p_major": [0.1, 0.8, 0.7]}
     layer = write_layer("two.gpkg", outlines[:3], damage=[0, 2, 2], truth=[1, 3, 2], **chances)
-    assert job("evaluate", INPUT=layer, LABEL_FIELD="truth")["accuracy"] == 1
+    assert job("evaluate", INPUT=layer, LABEL_FIELD="truth", LABEL_SCALE="xbd")["accuracy"] == 1
 
 
 def test_what_cannot_be_evaluated_is_named(job, layer, town, pictures):

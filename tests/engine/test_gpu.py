@@ -3,12 +3,12 @@ import pytest
 import torch
 
 from aftermath.engine.devices import CPU
-from aftermath.engine.grading import grade_scene
 from aftermath.engine.inference import Predictor
 from aftermath.engine.progress import Progress
 from aftermath.engine.rasters.source import RasterSource
 from aftermath.engine.scene import open_scene
-from aftermath.engine.vectors import read_layer
+from aftermath.engine.survey import Survey
+from aftermath.engine.vectors.layers import read_layer
 from aftermath.models.checkpoint import load_checkpoint
 from aftermath.models.crops import Crops
 
@@ -23,7 +23,7 @@ def test_the_gpu_gives_the_probabilities_of_the_cpu(town):
 
     def graded(device):
         with open_scene(*rasters, footprints, checkpoint.crop_rule, device) as scene:
-            return grade_scene(scene, checkpoint, device, Progress())
+            return Survey(scene, checkpoint, device).probabilities(checkpoint, Progress())
 
     np.testing.assert_allclose(graded(CUDA), graded(CPU), atol=0.02)
 

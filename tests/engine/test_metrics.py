@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as reference
 
 from aftermath.engine.evaluation import metrics
-from aftermath.engine.evaluation.figures import Graded, breakdown, figures
+from aftermath.engine.evaluation.figures import Graded, figures, groups_of, headline
 from aftermath.spec.grades import FOUR_CLASSES
 
 grades = st.integers(0, 3)
@@ -73,6 +73,7 @@ def test_grouping_merges_the_confusion_matrix():
 def test_a_breakdown_bins_numbers_and_loses_no_building():
     values = [*range(100), None, "unknown"]
     predicted = np.eye(4)[[0] * 20 + [1] * 82]
-    groups = breakdown(graded(np.zeros(102, int), predicted), values)
+    whole = graded(np.zeros(102, int), predicted)
+    groups = {name: headline(whole[rows]) for name, rows in groups_of(values).items()}
     assert [each["buildings"] for each in groups.values()] == [20] * 5 + [1, 1]
     assert [each["accuracy"] for each in groups.values()] == [1] + [0] * 6
