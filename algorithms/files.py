@@ -69,7 +69,8 @@ class FileDestination:
 
     @contextmanager
     def _staging(self) -> Iterator[Path]:
-        prefix, parent = f".{self._path.name}.", self._path.parent
+        # No dot before the random part: QGIS takes a path with ".gz" in it for an archive.
+        prefix, parent = f".{self._path.name}.new-", self._path.parent
         try:
             with tempfile.TemporaryDirectory(".partial", prefix, parent) as folder:
                 yield Path(folder)

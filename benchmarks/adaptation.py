@@ -19,7 +19,7 @@ Run = tuple[str, int, str, list[dict[str, object]]]  # name, labels, job, and ea
 
 def targets(given: Namespace, _: Path) -> Iterator[Run]:
     common = {"model": _AERIAL, "data": given.data / "yushu", "history": given.data / "ludian"}
-    for labels, seeds in ((100, 5), (1000, 2)):
+    for labels, seeds in ((100, 3), (1000, 1)):
         yield (
             "auto",
             labels,
