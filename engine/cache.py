@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,7 +21,26 @@ _RECORDS_PER_READ = 16_384
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get(VARIABLE) or platformdirs.user_cache_dir("aftermath")) / "surveys"
+    return Path(os.environ.get(VARIABLE) or platformdirs.user_cache_dir("aftermath"))
+
+
+@contextmanager
+def draft_folder() -> Iterator[Path]:
+    """For an output in the making. What a killed job left is removed by the next."""
+    drafts = cache_folder() / "drafts"
+    drafts.mkdir(parents=True, exist_ok=True)
+    with FileLock(drafts / "lock"):  # so that a new folder is never taken for an abandoned one
+        for each in filter(Path.is_dir, drafts.iterdir()):
+            _remove_if_free(each)
+        folder = Path(tempfile.mkdtemp(dir=drafts))
+        (folder / "files").mkdir()
+        lock = FileLock(folder / "lock")
+        lock.acquire()
+    try:
+        yield folder / "files"
+    finally:
+        lock.release()
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 class Journal:
@@ -66,7 +86,7 @@ class Journal:
 @contextmanager
 def open_journal(key: str, record: np.dtype[Any], most_records: int) -> Iterator[Journal]:
     """An empty one that keeps nothing, if another job has it or the folder can't be written."""
-    folder = cache_folder() / key
+    folder = cache_folder() / "surveys" / key
     lock = FileLock(folder / "lock", timeout=0)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -87,5 +107,9 @@ def _make_room(kept: Path, allowed_bytes: int) -> None:
     for entry in sorted(others, key=lambda each: each.stat().st_mtime, reverse=True):
         allowed_bytes -= sum(each.stat().st_size for each in entry.iterdir())
         if allowed_bytes < 0:
-            with suppress(OSError), FileLock(entry / "lock", timeout=0):
-                shutil.rmtree(entry, ignore_errors=True)
+            _remove_if_free(entry)
+
+
+def _remove_if_free(entry: Path) -> None:
+    with suppress(OSError), FileLock(entry / "lock", timeout=0):
+        shutil.rmtree(entry, ignore_errors=True)

@@ -9,7 +9,7 @@ from ...models.checkpoint import load_grader
 from ...spec.errors import UserError
 from ..data.crop_set import write_crop_set
 from ..labels import read_labelled
-from ..outputs import staged
+from ..outputs import remove_abandoned, staged
 from ..progress import Progress
 from ..scene import open_scene
 from ..vectors.layers import read_layer
@@ -20,6 +20,8 @@ def run(arguments: Arguments, progress: Progress) -> dict[str, Any]:
     destination = Path(arguments["OUTPUT"]).absolute()
     if destination.exists() and (destination.is_file() or any(destination.iterdir())):
         raise UserError(f"'{destination}' is in use already. Choose a new or empty folder.")
+    remove_abandoned(destination)
+    # A crop set may be larger than the cache, so it is made beside its place.
     with staged(destination) as folder:
         source, labels = arguments["FOOTPRINTS"], arguments["LABELS"]
         if labels or arguments["LABEL_FIELD"]:

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from aftermath.engine.cache import draft_folder
 from aftermath.engine.cli import main
 from aftermath.spec import wire
 from aftermath.spec.jobs import JOBS
@@ -53,11 +54,18 @@ def test_the_worker_outlives_a_cancel_and_a_failure_but_not_its_input(town, tmp_
     assert [each.name for each in tmp_path.iterdir()] == ["a.gpkg"]
 
 
-def test_a_kill_in_mid_run_leaves_the_earlier_output_and_nothing_else(town, tmp_path):
-    (output := tmp_path / "damage.geojson").write_text("earlier")
-    command = [sys.executable, "-m", "aftermath.engine", "assess", "--post", town.post]
+@pytest.mark.parametrize("name", ["assess", "train"])
+def test_a_kill_in_mid_run_leaves_the_earlier_output_and_nothing_else(town, tmp_path, cache, name):
+    (output := tmp_path / "earlier.geojson").write_text("earlier")
+    command = [sys.executable, "-m", "aftermath.engine", name, "--post", town.post]
     command += ["--footprints", town.footprints, "--output", output]
+    command += ["--label-field", "drawn"] if name == "train" else []
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        assert next(line for line in process.stderr if line.startswith("Assessing"))
+        assert next(line for line in process.stderr if line.startswith(("Assessing", "Training")))
         process.kill()
     assert (list(tmp_path.iterdir()), output.read_text()) == ([output], "earlier")
+    abandoned = list(cache.glob("drafts/*/"))
+    assert len(abandoned) == (name == "train")
+    with draft_folder() as first, draft_folder():
+        assert first.exists()
+        assert not any(each.exists() for each in abandoned)
