@@ -134,6 +134,12 @@ class JobAlgorithm(QgsProcessingAlgorithm):
             arguments[name] = str(table)
         for name, copier in request.copiers.items():
             buildings = inputs.get("FOOTPRINTS") or inputs.get("INPUT") or inputs.get("LABELS")
+            if not buildings and arguments.get("FOOTPRINTS"):
+                message = tr(
+                    "QGIS must know where the buildings are, to fetch '{}'. Add the footprints to "
+                    "the project, or export them as a GeoPackage, and choose that layer."
+                )
+                raise UserError(message.format(copier.title))
             (folder / name).mkdir()
             boxes = copier.around(buildings.items, buildings.crs) if buildings else None
             arguments[name] = copier.copy(boxes, folder / name, feedback)

@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from zipfile import ZipFile
 
 import numpy as np
@@ -24,6 +25,16 @@ def cache(tmp_path_factory, monkeypatch):
 def town(tmp_path_factory):
     """The drawn town. Every test shares its files, so none may change them."""
     return draw_town(tmp_path_factory.mktemp("town"))
+
+
+@pytest.fixture(scope="session")
+def tiles(town, tmp_path_factory):
+    """The post-event image as tiles, with one column of them missing."""
+    folder = tmp_path_factory.mktemp("tiles")
+    cutting = ["-m", "osgeo_utils.gdal2tiles", "--xyz", "-z", "17-19", "-w", "none", "-r", "cubic"]
+    subprocess.run([sys.executable, *cutting, town.post, folder], check=True, capture_output=True)
+    sorted((folder / "18").iterdir())[1].rename(folder / "gone")
+    return folder
 
 
 @pytest.fixture
