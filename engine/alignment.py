@@ -32,6 +32,7 @@ _LEAST_DATE_SHIFT_M, _LEAST_FOOTPRINT_SHIFT_M = 1.5, 3.0
 # A match must stand this many standard deviations above chance, and this far above any other.
 _CLEAR_PEAK, _CLEAR_LEAD, _PEAK_PX = 5.0, 1.35, 3
 _FAINT_EDGE = 6.0
+_GREEN = slice(1, 2)
 _REMEMBERED_CELLS = 512
 _WINDOW = Affines(np.array([[[CELL_M, 0, -CELL_M / 2], [0, -CELL_M, CELL_M / 2], [0, 0, 1.0]]]))
 
@@ -101,7 +102,7 @@ def _image_edges(imagery: Imagery, centre: Floats) -> Tensor | None:
     step = int(reduction(window.side_lengths.min(axis=1) / _SIZE_PX)[0])
     if not ((window.corners.max(-1) > 0) & (window.corners.min(-1) < imagery.size_px)).all():
         return None
-    grey = Patch.read(imagery, window.corners, step, CPU).green().sample(window, _SIZE_PX)[0, 0]
+    grey = Patch.read(imagery, window.corners, step, CPU, _GREEN).sample(window, _SIZE_PX)[0, 0]
     if not grey.any():
         return None
     levels = grey.float()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from .rasters.imagery import Imagery
 from .windows import Affines, Floats
 
 _SUBPIXELS = 64
+_ALL = slice(None)
 
 
 @dataclass(frozen=True)
@@ -30,24 +31,24 @@ class Patch:
     step: int  # by which the raster is reduced
 
     @staticmethod
-    def read(imagery: Imagery, corners: Floats, step: int, device: torch.device) -> Patch:
+    def read(
+        imagery: Imagery, corners: Floats, step: int, device: torch.device, bands: slice = _ALL
+    ) -> Patch:
         """One that holds these windows' corners (window, column or row, corner)."""
         limit = imagery.size_px // step
         low = (np.floor(corners.min((0, 2)) / step) - 1).clip(0, limit).astype(int)
         high = (np.ceil(corners.max((0, 2)) / step) + 1).clip(0, limit).astype(int)
         return Patch.of(
-            torch.from_numpy(imagery.read(low, high, step)), low[0], low[1], device, step
+            torch.from_numpy(imagery.read(low, high, step)[bands]), low[0], low[1], device, step
         )
 
     @staticmethod
     def of(colours: Tensor, left: int, top: int, device: torch.device, step: int = 1) -> Patch:
         bands, height, width = colours.shape
-        pixels = torch.zeros(1, bands, _power_of_two(height), _power_of_two(width), device=device)
+        pixels = torch.empty(1, bands, _power_of_two(height), _power_of_two(width), device=device)
         pixels[0, :, :height, :width] = upload(colours, device)
+        pixels[0, :, :height, width:] = pixels[0, :, height:] = 0
         return Patch(pixels, left, top, step)
-
-    def green(self) -> Patch:
-        return replace(self, pixels=self.pixels[:, 1:2])
 
     def sample(self, windows: Affines, size_px: int, mode: str = "bilinear") -> Tensor:
         """Crops (building, colour, row, column) for maps from the unit square to raster pixels."""
@@ -61,10 +62,12 @@ class Patch:
         across += (whole - (self.left, self.top))[:, None]
         half_size = np.array(self.pixels.shape[:1:-1]) / 2
         columns, rows = (
-            upload(torch.from_numpy(each.astype(np.float32)), device)
+            upload(torch.from_numpy(each.astype(np.float32, order="C")), device)
             for each in (across / half_size - 1, down / half_size)
         )
-        grid = (columns.flatten(1)[:, None] + rows.repeat(1, 1, size_px)).view(1, -1, size_px, 2)
+        # As complex numbers, the pairs are added many at a time.
+        points = torch.view_as_complex(columns)[:, None] + torch.view_as_complex(rows)[:, :, None]
+        grid = torch.view_as_real(points).view(1, -1, size_px, 2)
         crops = functional.grid_sample(self.pixels, grid, mode=mode, align_corners=False)
         return (
             crops.round_().byte().view(self.pixels.shape[1], -1, size_px, size_px).transpose(0, 1)

@@ -186,10 +186,8 @@ class Scene:
         pre_crops, has_pre = torch.zeros_like(post.crops), torch.zeros_like(post.is_seen)
         if self.pre:
             pre = self._view(self.pre, self.pre.frames(lon_lat), on_pre, crop, *probes)
-            pre_crops, has_pre = (
-                pre.crops * (pre.is_seen | even_unseen).view(-1, 1, 1, 1),
-                pre.is_seen,
-            )
+            pre_crops, has_pre = pre.crops, pre.is_seen
+            pre_crops.index_fill_(0, (~(has_pre | even_unseen)).nonzero()[:, 0], 0)
 
         is_seen, is_missing = post.is_seen.cpu().numpy(), post.is_missing.cpu().numpy()
         reasons = {
@@ -210,8 +208,9 @@ class Scene:
         masks = crop.masks * upload(torch.from_numpy(has_shape), self._device).view(-1, 1, 1, 1)
         crops = Crops(post.crops, pre_crops, masks.byte() * 255, has_pre)
         outlines = np.where(has_shape, crop.windows.inverse().apply(outlines_m), np.array(None))
-        kept = is_seen | even_unseen
-        return Cut(indices[kept], crops[post.is_seen | even_unseen], outlines[kept])
+        if even_unseen or is_seen.all():
+            return Cut(indices, crops, outlines)
+        return Cut(indices[is_seen], crops[post.is_seen], outlines[is_seen])
 
     def _frame(self, outlines_m: Geometries, rule: CropRule) -> _Frame:
         windows = crop_windows(outlines_m, rule)
@@ -247,7 +246,7 @@ class Scene:
             rows = np.flatnonzero(touches & (steps == step))
             patch = Patch.read(imagery, corners[rows], step, self._device)
             at = upload(torch.from_numpy(rows), self._device)
-            crops[at] = patch.sample(windows[rows], size_px)
+            crops.index_copy_(0, at, patch.sample(windows[rows], size_px))
             is_black = patch.sample(boxes[rows], _FOOTPRINT_BOX.size_px, "nearest").amax(dim=1) == 0
             weights = box.masks[at, 0] + 1e-6  # a sliver may cover no pixel centre
             is_missing[at] = (is_black * weights).sum((1, 2)) > MOST_UNSEEN * weights.sum((1, 2))

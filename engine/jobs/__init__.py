@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Mapping
+from functools import cache
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from ...spec.errors import UserError
@@ -26,7 +29,7 @@ def run_job(name: str, arguments: Mapping[str, Any], progress: Progress) -> dict
     for output in outputs:
         refuse_overwriting(output, _paths(job, checked, _INPUTS))
     try:
-        results: dict[str, Any] = import_module(f"{__name__}.{name}").run(checked, progress)
+        results: dict[str, Any] = _module(name).run(checked, progress)
     except ImportError as error:
         raise UserError(
             f"The engine's Python lacks a working package: {error}. In QGIS, choose Install "
@@ -45,6 +48,17 @@ def run_job(name: str, arguments: Mapping[str, Any], progress: Progress) -> dict
             "smaller model or batch size."
         ) from error
     return results
+
+
+@cache
+def _module(name: str) -> ModuleType:
+    """Importing torch makes a million lasting objects, which the collector need never visit."""
+    gc.disable()
+    try:
+        return import_module(f"{__name__}.{name}")
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _paths(job: Job, arguments: Mapping[str, Any], kinds: tuple[Kind, ...]) -> list[Path]:
