@@ -20,7 +20,7 @@ from .detector import CNN27, Detector, Thresholds
 from .network import DamageNetwork, Network
 from .settings import Architecture, CropRule
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MOST_PX, _MOST_WIDTH, _MOST_LAYERS, _MOST_WINDOW_M = 1024, 8192, 8, 2000
 
 Net_co = TypeVar("Net_co", bound=Network, default=Network, covariant=True)

@@ -53,7 +53,7 @@ class Detector(Network):
     def field(self, pictures: Tensor) -> Tensor:
         """Each cell's pseudo-Huber distance from normal, as (picture, row, column)."""
         size = [side // CELL_PX for side in pictures.shape[2:]]
-        stages = self.backbone(self.normalise(pictures).to(memory_format=torch.channels_last))
+        stages = self.backbone(self.normalise(pictures))
         merged = sum(
             functional.interpolate(lateral(stage), size, mode="bilinear")
             for lateral, stage in zip(self.laterals, stages)

@@ -1,4 +1,4 @@
-"""The twin network that grades a building from its post-event and pre-event crops."""
+"""The network that grades a building from its post-event and pre-event crops."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ from torch.nn import functional
 
 from .crops import Crops
 from .settings import Architecture
+
+_COMPARER_LAYERS = ((16, 2), (32, 2), (48, 2), (64, 2), (64, 1))  # width and stride
 
 
 class Network(nn.Module):
@@ -42,16 +44,21 @@ class Network(nn.Module):
 
 
 class Normaliser(nn.Module):
+    """Stacks the pictures of so many dates, and perhaps an outline, as a network takes them."""
+
     mean: Tensor
     std: Tensor
 
-    def __init__(self, architecture: Architecture) -> None:
+    def __init__(self, architecture: Architecture, dates: int = 1, outlines: int = 0) -> None:
         super().__init__()
-        for name, values in (("mean", architecture.mean), ("std", architecture.std)):
-            self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1), persistent=False)
+        means = [*architecture.mean] * dates + [0.0] * outlines
+        stds = [*architecture.std] * dates + [1.0] * outlines
+        for name, values in (("mean", means), ("std", stds)):
+            self.register_buffer(name, 255 * torch.tensor(values).view(-1, 1, 1), persistent=False)
 
-    def forward(self, image: Tensor) -> Tensor:
-        return (image - self.mean) / self.std
+    def forward(self, *planes: Tensor) -> Tensor:
+        pixels = torch.cat(planes, dim=1).to(self.mean.dtype).sub_(self.mean).div_(self.std)
+        return pixels.contiguous(memory_format=torch.channels_last)
 
 
 class DateEncoder(nn.Module):
@@ -69,25 +76,44 @@ class DateEncoder(nn.Module):
             if architecture.date_width
             else nn.Identity()
         )
-        self.normalise = Normaliser(architecture)
+        self.normalise = Normaliser(architecture, outlines=architecture.outline)
 
     def forward(self, image: Tensor, outline: Tensor) -> Tensor:
-        pixels = self.normalise(image)
-        outline = outline.to(pixels.dtype) / 255
-        if self.uses_outline:
-            pixels = torch.cat([pixels, outline], dim=1)
-        pixels = pixels.contiguous(memory_format=torch.channels_last)
+        pixels = self.normalise(image, outline) if self.uses_outline else self.normalise(image)
         if pixels.shape[-1] != self.input_px:
             pixels = functional.interpolate(pixels, self.input_px, mode="bilinear")
-        features = self.backbone(pixels)[-1]
+        features = self.backbone(pixels)[-1].to(pixels.dtype)
         if getattr(self.backbone, "output_fmt", "") == "NHWC":
             features = features.permute(0, 3, 1, 2)
-        pooled = [features.mean((2, 3))]
-        if self.uses_outline:
-            weight = functional.adaptive_avg_pool2d(outline, features.shape[-1]) + 1e-3
-            pooled.append((features * (weight / weight.sum((2, 3), keepdim=True))).sum((2, 3)))
-        vectors: Tensor = self.reduce(torch.cat(pooled, dim=1))
+        pooled = _pooled(features, outline) if self.uses_outline else features.mean((2, 3))
+        vectors: Tensor = self.reduce(pooled)
         return vectors
+
+
+class Comparer(nn.Module):
+    """Lays one date over the other, and says in a vector what changed on and around a building."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.normalise = Normaliser(architecture, dates=2, outlines=1)
+        self.layers, width = nn.Sequential(), len(self.normalise.mean)
+        for next_width, stride in _COMPARER_LAYERS:
+            convolution = nn.Conv2d(width, next_width, 3, stride, 1, bias=False)
+            self.layers.extend([convolution, nn.BatchNorm2d(next_width), nn.ReLU(inplace=True)])
+            width = next_width
+        self.width = 2 * width
+
+    def forward(self, post: Tensor, pre: Tensor, outline: Tensor) -> Tensor:
+        pixels = self.normalise(post, pre, outline)
+        return _pooled(self.layers(pixels).to(pixels.dtype), outline)
+
+
+def _pooled(features: Tensor, outline: Tensor) -> Tensor:
+    """The mean over the crop, and that over the footprint."""
+    shares = functional.adaptive_avg_pool2d(outline.float(), features.shape[-1]) / 255
+    weight = shares.to(features.dtype) + 1e-3
+    on_footprint = (features * (weight / weight.sum((2, 3), keepdim=True))).sum((2, 3))
+    return torch.cat([features.mean((2, 3)), on_footprint], dim=1)
 
 
 def _backbone(architecture: Architecture, input_px: int, **options: Any) -> Any:
@@ -108,7 +134,7 @@ def _backbone(architecture: Architecture, input_px: int, **options: Any) -> Any:
 
 
 class DamageNetwork(Network):
-    """crops → a vector for each date → one embedding → log-probabilities of the classes."""
+    """crops → vectors of the post crop and the change → one embedding → log-probabilities."""
 
     def __init__(
         self, architecture: Architecture, crop_px: int, classes: int, **backbone_options: Any
@@ -119,8 +145,11 @@ class DamageNetwork(Network):
         encoders = [DateEncoder(architecture, input_px, **backbone_options) for _ in range(dates)]
         self.encoders = nn.ModuleList(encoders)
         width: int = encoders[0].width
+        self.comparer = Comparer(architecture) if architecture.pre == "compared" else None
+        self._post_width = width
+        self._change_width = self.comparer.width if self.comparer else width
         if self.uses_pre:
-            width = 2 * width + 1
+            width += self._change_width + 1
         self.neck = nn.Sequential()
         for next_width in architecture.hidden:
             self.neck.extend([nn.Linear(width, next_width), nn.ReLU()])
@@ -135,25 +164,44 @@ class DamageNetwork(Network):
         return [encoder.get_submodule("backbone") for encoder in self.encoders]
 
     def encode(self, crops: Crops, with_pre: bool) -> tuple[Tensor, Tensor]:
-        """The vectors of the post and the pre crops. The latter mean nothing without `has_pre`."""
+        """The vectors of the post crops, and of the change, which is void without `has_pre`."""
         encode_post, encode_pre = self.encoders[0], self.encoders[-1]
         if not (with_pre and self.uses_pre):
             post = encode_post(crops.post, crops.outline)
-            return post, post
-        # Post crops stand in for missing ones, so that black crops don't skew batch statistics.
-        pre = torch.where(crops.has_pre.view(-1, 1, 1, 1), crops.pre, crops.post)
-        if encode_pre is not encode_post:
-            return encode_post(crops.post, crops.outline), encode_pre(pre, crops.outline)
-        both = encode_post(torch.cat([crops.post, pre]), crops.outline.repeat(2, 1, 1, 1))
-        return both[: len(crops)], both[len(crops) :]
+            return post, torch.zeros_like(post[:, :1]).expand(-1, self._change_width)
+        pre = crops.pre
+        if self.training:  # black crops would skew the batch's statistics
+            pre = torch.where(crops.has_pre.view(-1, 1, 1, 1), pre, crops.post)
+        if self.comparer:
+            post = encode_post(crops.post, crops.outline)
+            return post, self.comparer(crops.post, pre, crops.outline)
+        if encode_pre is encode_post:
+            both = encode_post(torch.cat([crops.post, pre]), crops.outline.repeat(2, 1, 1, 1))
+            post, pre = both.chunk(2)
+        else:
+            post, pre = encode_post(crops.post, crops.outline), encode_pre(pre, crops.outline)
+        return post, post - pre
 
-    def fuse(self, post: Tensor, pre: Tensor, has_pre: Tensor) -> Tensor:
+    def fuse(self, post: Tensor, change: Tensor, has_pre: Tensor) -> Tensor:
         """The embedding that the head reads."""
         if self.uses_pre:
             present = has_pre[:, None].to(post.dtype)
-            post = torch.cat([post, (post - pre) * present, present], dim=1)
+            post = torch.cat([post, change * present, present], dim=1)
         embedding: Tensor = self.neck(post)
         return embedding
+
+    def halve_convolutions(self) -> None:
+        """Has them work in bfloat16, for inference. The layers after them stay exact."""
+        for part in [*self.backbones, *([self.comparer.layers] if self.comparer else [])]:
+            part.bfloat16()
+            part.register_forward_pre_hook(lambda _, inputs: inputs[0].bfloat16())
+
+    def inherit(self, parent: DamageNetwork) -> None:
+        """Starts as `parent` grades post crops alone. They may differ only in the use of pre."""
+        weights = parent.state_dict()
+        first, width = torch.zeros_like(self.state_dict()["neck.0.weight"]), self._post_width
+        first[:, :width] = weights["neck.0.weight"][:, :width]
+        self.load_state_dict({**weights, "neck.0.weight": first}, strict=False)
 
     def embed(self, crops: Crops) -> Tensor:
         return self.fuse(*self.encode(crops, bool(crops.has_pre.any())), crops.has_pre)

@@ -29,7 +29,9 @@ class CropRule:
 class Architecture:
     backbone: str  # a timm name
     input_px: int = 0  # crops are resized to this for the backbone; 0 leaves them as they are
-    pre: Literal["shared", "separate", "unused"] = "shared"  # the pre image's backbone
+    # The pre image goes through the post image's backbone, through one of its own, or together
+    # with the post image through a small network that compares them, at half the cost.
+    pre: Literal["shared", "separate", "compared", "unused"] = "shared"
     needs_pre: bool = False  # it never learned to do without
     outline: bool = True  # the footprint is a fourth input channel, and a pooling mask
     date_width: int = 512  # each date's features are reduced to this; 0 leaves them as they are
@@ -62,6 +64,9 @@ class Augmentation:
     blur: float = 0.25  # the share of crops that are blurred
     mixup: float = 0.0  # the share of buildings that are blended with another
     hide_outline: float = 0.1  # so that the model also grades plain pictures
+    # The shares of the buildings that are shown as they were before, and of the intact ones that
+    # get a drawn flood and a drawn broken roof.
+    simulation: tuple[float, float, float] = (0, 0, 0)
 
 
 @dataclass(frozen=True)
@@ -76,7 +81,7 @@ class Schedule:
     drop_path: float = 0.0
     patience: int = 8  # epochs without a better validation loss before stopping; 0 never stops
     imbalance: Literal["none", "resample", "downsample", "cost"] = "none"
-    intact_pre: float = 0.2  # the weight of pre-event crops as examples of no damage
+    intact_pre: float = 0.2  # the weight of a twin's pre-event crops as examples of no damage
     teacher_share: float = 0.8  # of the target, where there are teachers; the label has the rest
     augmentation: Augmentation = Augmentation()
 
@@ -88,4 +93,12 @@ class Recipe:
     schedule: Schedule
     # Larger networks that are trained first. The model then learns their probabilities.
     teachers: tuple[tuple[Architecture, Schedule], ...] = ()
+    # A network that learns from those first. The model starts as it ends, and has it as teacher.
+    parent: tuple[Architecture, Schedule] | None = None
+    parent_share: float = 0.0  # of the final weights, which are a mean of the start's and its own
     backbone_from: str = ""  # a bundled model whose backbone it starts with, if that is the same
+
+    @property
+    def stages(self) -> list[tuple[Architecture, Schedule]]:
+        parents = [self.parent] if self.parent else []
+        return [*self.teachers, *parents, (self.architecture, self.schedule)]

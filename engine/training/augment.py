@@ -23,14 +23,14 @@ def augmented(crops: Crops, settings: Augmentation, with_pre: bool) -> Crops:
     return Crops(
         change(crops.post, settings.shift),
         change(crops.pre, settings.shift / 2) if with_pre else crops.pre,
-        outline * (_uniform(outline, 0, 1) >= settings.hide_outline),
+        outline * (uniform(outline, 0, 1) >= settings.hide_outline),
         crops.has_pre,
     )
 
 
 def mixed(crops: Crops, targets: Tensor, share: float) -> tuple[Crops, Tensor]:
     """Blends some buildings, and their targets, with the next in the batch (mixup)."""
-    own = torch.where(_uniform(crops.post, 0, 1) < share, _uniform(crops.post, 0.5, 1), 1.0)
+    own = torch.where(uniform(crops.post, 0, 1) < share, uniform(crops.post, 0.5, 1), 1.0)
 
     def blend(tensor: Tensor) -> Tensor:
         tensor = tensor.float()
@@ -40,8 +40,16 @@ def mixed(crops: Crops, targets: Tensor, share: float) -> tuple[Crops, Tensor]:
     return Crops(blend(crops.post), blend(crops.pre), blend(crops.outline), has_pre), blend(targets)
 
 
-def _uniform(like: Tensor, low: float, high: float, channels: int = 1) -> Tensor:
+def uniform(like: Tensor, low: float, high: float, channels: int = 1) -> Tensor:
     return torch.empty(len(like), channels, 1, 1, device=like.device).uniform_(low, high)
+
+
+def blurred(image: Tensor, width_px: int) -> Tensor:
+    """A mean over squares, as two products with a band matrix, which is faster than pooling."""
+    steps = torch.arange(image.shape[-1], device=image.device)
+    band = ((steps[:, None] - steps).abs() <= width_px // 2).float()
+    band /= band.sum(dim=0)
+    return band.T @ (image @ band)
 
 
 def _turns(count: int, settings: Augmentation, device: torch.device) -> Tensor:
@@ -57,24 +65,25 @@ def _turns(count: int, settings: Augmentation, device: torch.device) -> Tensor:
 
 def _moved(image: Tensor, turns: Tensor, shift: float, padding: str) -> Tensor:
     size = image.shape[-1]
-    offset_px = (_uniform(image, -shift, shift, channels=2)[..., 0] * size).round()
+    offset_px = (uniform(image, -shift, shift, channels=2)[..., 0] * size).round()
     matrices = torch.cat([turns, 2 * offset_px / size], dim=2)
     steps = (torch.arange(size, device=image.device) * 2 + 1) / size - 1
-    across, down, origin = matrices[:, None, None].unbind(-1)
-    grid = across * steps.view(1, -1, 1) + (down * steps.view(-1, 1, 1) + origin)
+    points = torch.stack(
+        [steps.repeat(size), steps.repeat_interleave(size), steps.new_ones(size**2)]
+    )
+    grid = (matrices @ points).mT.unflatten(1, (size, size))
     return functional.grid_sample(image.float(), grid, padding_mode=padding, align_corners=False)
 
 
 def _recoloured(image: Tensor, settings: Augmentation) -> Tensor:
     def factor(spread: float, channels: int = 1) -> Tensor:
-        return (_uniform(image, -spread, spread, channels) * settings.colour).exp()
+        return (uniform(image, -spread, spread, channels) * settings.colour).exp()
 
     grey = image.mean(dim=1, keepdim=True)
     seen = grey > 0
     if settings.blur:
-        soft = functional.avg_pool2d(image, 3, 1, 1, count_include_pad=False)
-        chosen = _uniform(image, 0, 1) < settings.blur
-        image = image.lerp(soft, _uniform(image, -0.7, 1) * chosen)  # below zero it sharpens
-    image = grey.lerp(image, factor(0.35))
-    image = grey.mean((2, 3), keepdim=True).lerp(image, factor(0.3))
-    return (image * (factor(0.25) * factor(0.07, channels=3))).clamp_(0, 255) * seen
+        chosen = uniform(image, 0, 1) < settings.blur
+        image = image.lerp_(blurred(image, 3), uniform(image, -0.7, 1) * chosen)  # or sharpens
+    saturation, contrast, gain = factor(0.35), factor(0.3), factor(0.25) * factor(0.07, channels=3)
+    base = grey * ((1 - saturation) * contrast) + grey.mean((2, 3), keepdim=True) * (1 - contrast)
+    return image.mul_(saturation * contrast).add_(base).mul_(gain).clamp_(0, 255).mul_(seen.float())

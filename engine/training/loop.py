@@ -29,6 +29,7 @@ from . import balance
 from .augment import augmented, mixed
 from .calibration import fit_temperature
 from .objective import Objective
+from .simulate import simulated
 from .state import Epoch, TrainingState
 
 NO_ROWS: Indices = np.empty(0, np.intp)
@@ -186,11 +187,13 @@ class Trainer:
         self, optimiser: torch.optim.Optimizer, crops: Crops, targets: Tensor, weights: Tensor
     ) -> Tensor:
         augmentation = self._schedule.augmentation
+        crops, targets, is_drawn = simulated(crops, targets, augmentation)
         crops = augmented(crops, augmentation, self._objective.with_pre)
         if augmentation.mixup:
             crops, targets = mixed(crops, targets, augmentation.mixup)
+            is_drawn = is_drawn | is_drawn.roll(1)
         with self._mixed_precision():
-            loss = self._objective.loss(self._network, crops, targets, weights)
+            loss = self._objective.loss(self._network, crops, targets, weights, is_drawn)
         optimiser.zero_grad()
         self._scaler.scale(loss).backward()
         self._scaler.step(optimiser)

@@ -1,0 +1,55 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from aftermath.engine.training.simulate import simulated
+from aftermath.models.crops import Crops
+from aftermath.models.presets import AUGMENTATIONS
+
+COUNT = 200
+
+
+def drawn(shares, classes=4, has_outline=True):
+    """Red roofs on grey ground with a black edge. Every fourth is a ruin of noise."""
+    torch.manual_seed(0)
+    pre, outline = torch.full((COUNT, 3, 96, 96), 120), torch.zeros(COUNT, 1, 96, 96)
+    pre[:, 0, 36:60, 36:60], outline[..., 36:60, 36:60] = 220, 255 * has_outline
+    post, grades = pre + 1, (torch.arange(COUNT) % 4 == 0) * (classes - 1)
+    post[::4] = torch.randint(1, 256, post[::4].shape)
+    post[..., :8] = 0
+    crops = Crops(post.byte(), pre.byte(), outline.byte(), torch.arange(COUNT) < COUNT / 2)
+    settings = replace(AUGMENTATIONS["drawn-damage"], simulation=shares)
+    changed, targets, is_drawn = simulated(crops, torch.eye(classes)[grades], settings)
+    torch.testing.assert_close(targets.sum(dim=1), torch.ones(COUNT))
+    change = (changed.post.float() - post).abs().mean(dim=1)
+    assert torch.equal(change.amax((1, 2)) > 0, is_drawn)
+    return changed, change, targets @ torch.arange(float(classes)), is_drawn
+
+
+def test_a_flood_spares_the_roof_the_ruins_and_what_is_unseen():
+    _, change, grades, is_drawn = drawn((0, 1, 0))
+    assert torch.equal(is_drawn, torch.arange(COUNT) % 4 > 0)
+    assert change[:, 38:58, 38:58].max() == change[..., :8].max() == 0
+    assert grades[is_drawn].min() < 1 < grades[is_drawn].median() <= grades[is_drawn].max() == 2
+
+
+def test_the_grade_grows_with_the_broken_share_of_the_roof():
+    _, change, grades, is_drawn = drawn((0, 0, 1))
+    broken = (change[:, 36:60, 36:60] > 10).float().mean((1, 2))
+    assert torch.stack([broken, grades])[:, is_drawn].corrcoef()[0, 1] > 0.8
+    assert {1, 2, 3} <= set(grades[is_drawn].round().tolist())
+    assert change[:, :24].max() == 0
+
+
+def test_a_restored_building_is_intact_and_never_has_a_ruin_as_its_past():
+    crops, _, grades, is_drawn = drawn((1, 0, 0))
+    rows = torch.arange(COUNT)
+    assert torch.equal(is_drawn, rows < COUNT / 2)
+    assert not grades[is_drawn].any()
+    assert torch.equal(crops.has_pre, is_drawn & (rows % 4 > 0))
+
+
+@pytest.mark.parametrize("lack", [{"classes": 2}, {"has_outline": False}])
+def test_nothing_is_drawn_without_four_grades_or_an_outline(lack):
+    assert not drawn((0, 0.5, 0.5), **lack)[3].any()
