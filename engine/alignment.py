@@ -136,9 +136,9 @@ def _outline_edges(footprints: Footprints, members: Indices, centre: Floats) -> 
 def _fit(first: Tensor | None, second: Tensor | None) -> Tensor | None:
     if first is None or second is None:
         return None
-    fits = torch.fft.ifft2(second * first.conj()).real
-    near = fits.roll((_REACH_PX, _REACH_PX), (0, 1))[: 2 * _REACH_PX + 1, : 2 * _REACH_PX + 1]
-    return (near - near.median()) / (fits.std() + 1e-9)  # type: ignore[no-any-return]
+    fits = torch.fft.ifft2(second * first.conj()).real.roll((_REACH_PX, _REACH_PX), (0, 1))
+    near, fits = fits[: 2 * _REACH_PX + 1, : 2 * _REACH_PX + 1], fits - fits.mean()
+    return (near - near.median()) / (fits.norm() / _SIZE_PX + 1e-9)  # type: ignore[no-any-return]
 
 
 def _clear_shift(fits: Tensor) -> Floats | None:

@@ -28,6 +28,12 @@ def pick_device(name: str) -> torch.device:
     return torch.device(name)
 
 
+def has_fast_bfloat16() -> bool:
+    """Whether the CPU has instructions for it. Without them it is slower than float32."""
+    check = getattr(torch.cpu, "_is_avx512_bf16_supported", None)  # it has no public twin
+    return bool(check and check())
+
+
 def upload(tensor: Tensor, device: torch.device) -> Tensor:
     """A copy to CUDA is pinned, so that the caller need not wait for it."""
     if device.type == "cuda" and not tensor.is_cuda:

@@ -12,7 +12,8 @@ from torch import Tensor
 from ..models.checkpoint import Checkpoint
 from ..models.crops import Crops
 from ..models.folding import folded
-from .devices import is_out_of_memory, upload
+from ..models.network import DamageNetwork
+from .devices import CPU, has_fast_bfloat16, is_out_of_memory, upload
 from .parallel import WORKERS, ordered_map, shared_cores
 from .progress import Progress
 from .windows import Floats
@@ -34,6 +35,9 @@ class Predictor:
             torch.float32 if device.type == "cpu" else torch.float16,
             memory_format=torch.channels_last,
         )
+        if device == CPU and has_fast_bfloat16() and isinstance(self._network, DamageNetwork):
+            self._network.halve_convolutions()
+            self.batch_size *= 2
 
     def embeddings(self, stream: Iterable[Crops]) -> Iterator[Tensor]:
         """The embeddings of all the crops, in order, in batches of its own size."""

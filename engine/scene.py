@@ -183,8 +183,9 @@ class Scene:
             on_pre, on_post = self._alignment.shifts(indices)
         post_frames = self.post.frames(lon_lat)
         post = self._view(self.post, post_frames, on_post, crop, *probes)
-        pre_crops, has_pre = torch.zeros_like(post.crops), torch.zeros_like(post.is_seen)
-        if self.pre:
+        if not self.pre:
+            pre_crops, has_pre = torch.zeros_like(post.crops), torch.zeros_like(post.is_seen)
+        else:
             pre = self._view(self.pre, self.pre.frames(lon_lat), on_pre, crop, *probes)
             pre_crops, has_pre = pre.crops, pre.is_seen
             pre_crops.index_fill_(0, (~(has_pre | even_unseen)).nonzero()[:, 0], 0)

@@ -25,7 +25,7 @@ def test_the_gpu_gives_the_probabilities_of_the_cpu(town):
         with open_scene(*rasters, footprints, checkpoint.crop_rule, device) as scene:
             return Survey(scene, checkpoint, device).probabilities(checkpoint, Progress())
 
-    np.testing.assert_allclose(graded(CUDA), graded(CPU), atol=0.02)
+    np.testing.assert_allclose(graded(CUDA), graded(CPU), atol=0.08)
 
 
 def test_the_batch_is_halved_when_the_gpu_is_full():
