@@ -13,6 +13,7 @@ AUGMENTATIONS = {
     "geometric": _GEOMETRIC,
     "standard": Augmentation(),
     "strong": Augmentation(zoom=0.25, colour=2.2, blur=0.5),
+    "drawn-damage": Augmentation(zoom=0.2, colour=1.7, blur=0.4, simulation=(0.08, 0.07, 0.1)),
 }
 
 # Floods and debris show around a building, not on its roof.
@@ -51,6 +52,10 @@ def _distilled(
     )
 
 
+_TWIN = _distilled(_WITH_CONTEXT, Architecture(_MOBILENET), Augmentation(colour=1.3), 6, 42)
+_COMPARING = Architecture(_MOBILENET, pre="compared")
+# A backbone that changes little carries over to other disasters best.
+_GENTLE = Schedule(12, 48, backbone_rate=0.2, fixed_statistics=True, patience=6)
 _POST_ONLY = Architecture(_MOBILENET, pre="unused", outline=False, date_width=0, hidden=())
 _AS_PAPERS = Schedule(100, 32, 1e-4, weight_decay=0, patience=10, augmentation=_GEOMETRIC)
 
@@ -78,7 +83,7 @@ def _deeper_fcdd(backbone: str) -> Recipe:
 
 
 RECIPES = {
-    "compact": Recipe(_WITH_CONTEXT, Architecture(_MOBILENET), Schedule(epochs=12, patience=6)),
+    "compact": Recipe(_WITH_CONTEXT, _COMPARING, _GENTLE),
     "valentijn": Recipe(
         CropRule(size_px=299, scale=1.2, shape="box"),
         Architecture(
@@ -102,8 +107,18 @@ RECIPES = {
         replace(_POST_ONLY, backbone="vgg16.tv_in1k", hidden=(512,), dropout=0.5, head="ordinal"),
         _AS_PAPERS,
     ),
-    "satellite": _distilled(
-        _WITH_CONTEXT, Architecture(_MOBILENET), Augmentation(colour=1.3), 6, 42
+    "satellite": replace(
+        _TWIN,
+        parent=(_TWIN.architecture, _TWIN.schedule),
+        parent_share=0.3,
+        architecture=_COMPARING,
+        schedule=replace(
+            _GENTLE,
+            epochs=10,
+            patience=0,
+            teacher_share=0.5,
+            augmentation=AUGMENTATIONS["drawn-damage"],
+        ),
     ),
     "earthquake-aerial": _distilled(
         _LUDIAN_WINDOW,

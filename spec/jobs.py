@@ -130,8 +130,9 @@ TRAIN = Job(
         preset_choice(
             "AUGMENTATION",
             "Augmentation",
-            "Random changes to the crops. strong suits a model for other sensors.",
-            *("none", "geometric", "standard", "strong"),
+            "Random changes to the crops. strong suits a model for other sensors, and "
+            "drawn-damage, which floods and breaks intact buildings, one for other disasters.",
+            *("none", "geometric", "standard", "strong", "drawn-damage"),
         ),
         EPOCHS,
         advanced(

@@ -136,11 +136,11 @@ def _chosen_recipe(arguments: Arguments) -> Recipe:
             raise UserError("An anomaly model has no HEAD or CLASSES to choose. Leave them be.")
         width_m = arguments["CROP_SIZE"] or recipe.crop_rule.min_m
         recipe = replace(recipe, crop_rule=replace(recipe.crop_rule, min_m=width_m))
-    architecture = replace(recipe.architecture, **given("BACKBONE", "HEAD"))
-    if not has_known_backbone(architecture):
+    recipe = _with_architecture(recipe, given("BACKBONE", "HEAD"))
+    if not has_known_backbone(recipe.architecture):
         raise UserError(
-            f"timm has no pretrained backbone '{architecture.backbone}'. Give a name such as "
-            "resnet50.a1_in1k, or leave BACKBONE empty."
+            f"timm has no pretrained backbone '{recipe.architecture.backbone}'. Give a name such "
+            "as resnet50.a1_in1k, or leave BACKBONE empty."
         )
     schedule = replace(
         recipe.schedule, **given("IMBALANCE", "EPOCHS", "PATIENCE", "BATCH_SIZE", "LEARNING_RATE")
@@ -150,7 +150,13 @@ def _chosen_recipe(arguments: Arguments) -> Recipe:
         augmentation=AUGMENTATIONS.get(arguments["AUGMENTATION"], schedule.augmentation),
         backbone_rate=0.0 if arguments["TUNING"] == "frozen" else schedule.backbone_rate,
     )
-    return replace(recipe, architecture=architecture, schedule=schedule)
+    return replace(recipe, schedule=schedule)
+
+
+def _with_architecture(recipe: Recipe, changes: dict[str, Any]) -> Recipe:
+    """The parent changes too, or its weights would not fit."""
+    parent = recipe.parent and (replace(recipe.parent[0], **changes), recipe.parent[1])
+    return replace(recipe, architecture=replace(recipe.architecture, **changes), parent=parent)
 
 
 def _fitted_to(
@@ -170,8 +176,7 @@ def _fitted_to(
     elif recipe.architecture.is_detector:
         changes["score"] = "peak"
     teachers = tuple((replace(each, **changes), schedule) for each, schedule in recipe.teachers)
-    architecture = replace(recipe.architecture, **changes)
-    return replace(recipe, crop_rule=rule, architecture=architecture, teachers=teachers)
+    return replace(_with_architecture(recipe, changes), crop_rule=rule, teachers=teachers)
 
 
 def _resume_folder(destination: Path, settings: object, examples: Sequence[Example]) -> Path:

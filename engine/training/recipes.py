@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import copy
 import logging
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, cast
 
 import torch
 
 from ...models.checkpoint import Checkpoint, build_network, load_checkpoint
-from ...models.network import Network
+from ...models.network import DamageNetwork, Network
 from ...models.settings import Architecture, Recipe
 from ...spec.errors import UserError
 from ...spec.grades import Classes
+from ..inference import Predictor
 from ..progress import Progress
+from .calibration import fit_temperature
 from .loop import Lesson, Outcome, Trainer
 
 
@@ -25,7 +30,7 @@ def follow_recipe(
     progress: Progress,
     resume_folder: Path | None = None,
 ) -> tuple[Checkpoint, Outcome]:
-    stages = [*recipe.teachers, (recipe.architecture, recipe.schedule)]
+    stages = recipe.stages
     torch.manual_seed(seed)
     # All are built first, so that a download that fails does so before the long work.
     networks = [
@@ -36,9 +41,11 @@ def follow_recipe(
     for stage, (network, (architecture, schedule)) in enumerate(zip(networks, stages)):
         is_teacher = stage < len(recipe.teachers)
         progress.log(f"Training {'the teacher ' if is_teacher else ''}{architecture.backbone}.")
-        trainer = Trainer(
-            network, lesson, schedule, device, seed + stage, () if is_teacher else trained
-        )
+        teachers = [] if is_teacher else trained
+        if recipe.parent and stage == len(stages) - 1:
+            teachers = trained[-1:]
+            cast(DamageNetwork, network).inherit(cast(DamageNetwork, teachers[0].network))
+        trainer = Trainer(network, lesson, schedule, device, seed + stage, teachers)
         outcome = trainer.fit(
             progress.part(stage / len(stages), (stage + 1) / len(stages)),
             resume_folder and resume_folder / f"stage-{stage}.safetensors",
@@ -47,7 +54,29 @@ def follow_recipe(
             *trained,
             Checkpoint(network, recipe.crop_rule, classes, outcome.kept.temperature),
         ]
+    if recipe.parent:
+        return settled(trained[-1], trained[-2], recipe, lesson, device, progress), outcome
     return trained[-1], outcome
+
+
+def settled(
+    model: Checkpoint[Any],
+    parent: Checkpoint[Any],
+    recipe: Recipe,
+    lesson: Lesson,
+    device: torch.device,
+    progress: Progress,
+) -> Checkpoint:
+    """Takes the weights part of the way back to where they began, and calibrates them anew."""
+    start = copy.deepcopy(model.network)
+    start.inherit(parent.network)
+    with torch.no_grad():
+        for own, first in zip(model.network.parameters(), start.parameters()):
+            own.lerp_(first, recipe.parent_share)
+    predictor = Predictor(replace(model, temperature=1.0), device, progress)
+    found = torch.from_numpy(predictor.probabilities(lesson.store.stream(lesson.val)))
+    temperature, _ = fit_temperature(found.log(), torch.from_numpy(lesson.labels[lesson.val]))
+    return replace(model, temperature=temperature)
 
 
 def _pretrained_network(

@@ -98,6 +98,18 @@ def test_a_model_learns_from_its_teacher_alone(train, job, pictures, monkeypatch
     assert job("evaluate", MODEL=model, DATA=[pictures([10, 0, 0, 10], seed=1)])["accuracy"] > 0.9
 
 
+def test_a_recipe_with_a_parent_takes_another_head_and_draws_damage(train, town, monkeypatch):
+    recipe = RECIPES["satellite"]
+    parent = (recipe.parent[0], replace(recipe.parent[1], epochs=1, batch_size=16))
+    small = replace(recipe, crop_rule=RECIPES["compact"].crop_rule, teachers=(), parent=parent)
+    monkeypatch.setitem(RECIPES, "satellite", small)
+    imagery = {"PRE": town.pre, "POST": town.post, "FOOTPRINTS": town.footprints}
+    model = train(**imagery, LABEL_FIELD="drawn", PRESET="satellite", HEAD="ordinal", EPOCHS=1)
+    assert load_checkpoint(model).network.architecture == replace(
+        recipe.architecture, head="ordinal"
+    )
+
+
 def test_unusable_data_is_named_before_training(train, job, pictures, tmp_path):
     unknown, unreadable = pictures([30, 30]), pictures([30, 30])
     (unknown / "1").rename(unknown / "flooded")

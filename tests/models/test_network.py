@@ -8,17 +8,19 @@ import torch
 from aftermath.engine.devices import CPU
 from aftermath.engine.inference import Predictor
 from aftermath.engine.progress import Progress
-from aftermath.models.checkpoint import load_checkpoint
+from aftermath.models.checkpoint import FORMAT_VERSION, load_checkpoint
 from aftermath.models.crops import Crops
 from aftermath.models.folding import folded
 from aftermath.models.network import DamageNetwork
 from aftermath.models.presets import RECIPES
+from aftermath.models.settings import Architecture
 from aftermath.spec.cards import BUNDLED_FOLDER
 from aftermath.spec.catalogue import BUNDLED_MODELS, PRESETS
 from aftermath.spec.errors import UserError
 
 ARCHITECTURES = {
     **{name: RECIPES[name].architecture for name in ("compact", "valentijn", "yang", "lin")},
+    "twin": RECIPES["satellite"].parent[0],
     "resnet": replace(RECIPES["yang"].architecture, backbone="resnet50.a1_in1k"),
     "transformer": RECIPES["satellite"].teachers[1][0],
 }
@@ -50,6 +52,40 @@ def test_the_pre_crop_counts_only_where_there_is_one():
     assert torch.equal(changed.any(dim=1), crops.has_pre)
 
 
+def test_an_heir_starts_as_its_parent_grades_post_crops():
+    recipe, crops = RECIPES["satellite"], noise(4)
+    parent, heir = (DamageNetwork(each, 96, 4) for each, _ in recipe.stages[-2:])
+    heir.inherit(parent)
+    alone = replace(crops, has_pre=torch.zeros(4, dtype=torch.bool))
+    torch.testing.assert_close(heir.eval()(crops), parent.eval()(alone))
+
+
+def test_a_twin_of_format_1_grades_as_it_did(tmp_path):
+    architecture = {"backbone": "mobilenetv3_small_100", "pre": "shared", "hidden": [8]}
+    shapes = DamageNetwork(Architecture(**architecture), 96, 4).state_dict()
+    weights = {
+        name: torch.arange(each.numel()).mul(0.7).sin().view(each.shape).to(each.dtype)
+        for name, each in shapes.items()
+    }
+    for name, each in weights.items():
+        weights[name] = each.abs() + 1 if "running_var" in name else each
+    description = {
+        "format": 1,
+        "architecture": architecture,
+        "crop_rule": {"size_px": 96},
+        "classes": [[0], [1], [2], [3]],
+        "temperature": 1,
+        "card": {},
+    }
+    path = tmp_path / "twin.safetensors"
+    safetensors.torch.save_file(weights, path, {"aftermath": json.dumps(description)})
+    images = (torch.arange(2 * 2 * 3 * 96 * 96) ** 2 % 251).view(2, 2, 3, 96, 96)
+    images[1] //= 4
+    crops = Crops(*images, images[0, :, :1], torch.tensor([True, False]))
+    found = load_checkpoint(str(path)).network.embed(crops)
+    assert found.sum(dim=1).tolist() == pytest.approx([2056.033, 798.763], rel=1e-3)
+
+
 def test_the_batch_is_halved_until_it_fits_and_no_building_is_dropped(monkeypatch):
     predictor, crops = Predictor(load_checkpoint("satellite"), CPU, Progress()), noise(45)
     expected, embed = predictor.probabilities([crops[:7], crops[7:]]), DamageNetwork.embed
@@ -79,7 +115,7 @@ def test_a_bundled_model_is_that_of_its_recipe_and_credits_its_data(name):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "newer Aftermath"),
+        ({"format": FORMAT_VERSION + 1}, "newer Aftermath"),
         ({"temperature": 0}, "damaged"),
         ({"classes": [[0], [1], [3], [2]]}, "damaged"),
         ({"architecture": {"backbone": "hf-hub:someone/model"}}, "damaged"),

@@ -9,8 +9,9 @@ from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QPoint, Qt
 from qgis.PyQt.QtGui import QKeySequence
 from qgis.PyQt.QtTest import QTest
-from qgis.PyQt.QtWidgets import QMainWindow, QShortcut
+from qgis.PyQt.QtWidgets import QFileDialog, QMainWindow, QShortcut
 
+from aftermath.spec.cards import read_description
 from aftermath.spec.reviews import Review, ReviewFile
 from aftermath.tools.town import NORTH, WEST
 from aftermath.ui.assess_page import SELECTED, VISIBLE
@@ -187,6 +188,37 @@ def test_adapt_regrades_the_layer_and_can_be_undone(dock, review):
         sum(isinstance(each["dmg_review"], int) for each in dock.workspace.layer.getFeatures())
         == 60
     )
+
+
+def test_a_fine_tuned_model_is_saved(dock, review, tmp_path, monkeypatch):
+    saved = tmp_path / "mine.safetensors"
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(saved), ""))
+    press(dock, review.queues["teach"])
+    grade_by_the_drawing(dock, 60, lambda drawn: "3210"[drawn])
+    review.adapting.fine_tune.trigger()
+    until(lambda: review.adapting.save.isEnabled() or review.adapting.run.notice.text(), 400)
+    review.adapting.save.trigger()
+    assert read_description(str(saved))["card"]["method"] == "fine-tune"
+
+
+def test_a_tile_layer_is_kept_for_reviewing_without_a_connection(dock, project, tiles, tmp_path):
+    served = Path(shutil.copytree(tiles, tmp_path / "served"))
+    source = f"type=xyz&zmax=19&url={served.as_uri()}/{{z}}/{{x}}/{{y}}.png"
+    layer, box = (
+        project.addMapLayer(QgsRasterLayer(source, "web", "wms")),
+        dock.assess.layers["POST"],
+    )
+    assert layer.isValid()
+    settle(dock)
+    box.setLayer(layer)
+    box.activated.emit(box.currentIndex())
+    press(dock, dock.assess.start)
+    until(lambda: dock.workspace.layer is not None)
+    shutil.rmtree(served)
+    dock.turn_to(dock.review)
+    press(dock, dock.review.queues["teach"])
+    until(lambda: set(dock.review.pair.pictures) == {"pre", "post"})
+    assert {"ok", "no-data"} <= {each["dmg_status"] for each in dock.workspace.layer.getFeatures()}
 
 
 def test_a_blind_check_verifies_the_report(dock, review, project):
