@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import statistics
-import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from .common import evaluated, link, parser, print_table, run_job
+from .common import evaluated, link, parser, print_table, run_groups, run_job
 
 _AERIAL = "earthquake-aerial"
 
@@ -52,31 +51,27 @@ def satellite(given: Namespace, _: Path) -> Iterator[Run]:
         yield method, labels, "adapt", repeats
 
 
+def _report(group: str, given: Namespace, scratch: Path, runs: Iterator[Run]) -> None:
+    test, scores = given.data / "yushu" / "test", ("accuracy", "kappa", "mse")
+    direct = evaluated("satellite" if group == "satellite" else _AERIAL, test, given.device)
+    rows, model = [["direct", "0", *map(direct.get, scores), "", ""]], scratch / "model.safetensors"
+    for name, labels, job, repeats in runs:
+        found, seconds = [], []
+        for values in repeats:
+            seconds.append(run_job(job, output=model, device=given.device, **values).seconds)
+            found.append(evaluated(model, test, given.device))
+        means = [statistics.mean(each[score] for each in found) for score in scores]
+        each_run = " ".join(f"{each['accuracy']:.3f}" for each in found)
+        rows.append([name, labels, *means, each_run, round(max(seconds))])
+    print_table([group, "labels", *scores, "each run's accuracy", "seconds"], rows)
+
+
 def main() -> None:
-    groups = {each.__name__: each for each in (targets, schemes, satellite)}
     options = parser(__doc__)
-    options.add_argument("groups", nargs="+", choices=list(groups))
     options.add_argument(
         "--labels", type=int, nargs="+", default=[200, 500, 1000], help="of schemes"
     )
-    given = options.parse_args()
-    test, scores = given.data / "yushu" / "test", ("accuracy", "kappa", "mse")
-    for group in given.groups:
-        direct = evaluated("satellite" if group == "satellite" else _AERIAL, test, given.device)
-        rows = [["direct", "0", *map(direct.get, scores), "", ""]]
-        with tempfile.TemporaryDirectory() as scratch:
-            model = Path(scratch, "model.safetensors")
-            for name, labels, job, repeats in groups[group](given, Path(scratch)):
-                found, seconds = [], []
-                for values in repeats:
-                    seconds.append(
-                        run_job(job, output=model, device=given.device, **values).seconds
-                    )
-                    found.append(evaluated(model, test, given.device))
-                means = [statistics.mean(each[score] for each in found) for score in scores]
-                each_run = " ".join(f"{each['accuracy']:.3f}" for each in found)
-                rows.append([name, labels, *means, each_run, round(max(seconds))])
-        print_table([group, "labels", *scores, "each run's accuracy", "seconds"], rows)
+    run_groups(options, targets, schemes, satellite, report=_report)
 
 
 if __name__ == "__main__":

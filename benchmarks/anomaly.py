@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import statistics
-import tempfile
 import time
 from argparse import Namespace
 from pathlib import Path
@@ -12,8 +11,8 @@ import rasterio
 from PIL import Image
 from rasterio.windows import Window
 
-from .common import evaluated, in_own_process, link, parser, print_table, run_job
-from .mosaic import mosaic
+from .common import evaluated, in_own_process, link, parser, print_table, run_groups, run_job
+from .mosaic import base_mosaic
 
 _SCORES = ("normal", "anomalous", "auc", "f1", "precision", "recall", "heat_on_damage")
 _LARGE_PHOTOS, _LARGE_SIZE = 300, (4000, 3000)
@@ -85,9 +84,7 @@ def corner_of(source: Path, side_px: int, path: Path) -> Path:
 
 
 def heatmap(given: Namespace, scratch: Path) -> None:
-    source = in_own_process(
-        mosaic, given.data / "xbd" / "test", 50_000, given.mosaics / "50000"
-    ).post
+    source = base_mosaic(given).post
     small, large = (
         in_own_process(corner_of, source, n, scratch / f"{n}.tif") for n in (2000, 20_000)
     )
@@ -100,13 +97,7 @@ def heatmap(given: Namespace, scratch: Path) -> None:
 
 
 def main() -> None:
-    groups = {each.__name__: each for each in (accuracy, triage, heatmap)}
-    options = parser(__doc__)
-    options.add_argument("groups", nargs="+", choices=list(groups))
-    given = options.parse_args()
-    for group in given.groups:
-        with tempfile.TemporaryDirectory() as scratch:
-            groups[group](given, Path(scratch))
+    run_groups(parser(__doc__), accuracy, triage, heatmap)
 
 
 if __name__ == "__main__":

@@ -39,6 +39,23 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     return options
 
 
+def run_groups(
+    options: argparse.ArgumentParser,
+    *groups: Callable[[argparse.Namespace, Path], Any],
+    report: Callable[[str, argparse.Namespace, Path, Any], None] | None = None,
+) -> None:
+    """Those that the command line names, in a scratch folder. `report` gets what each gives."""
+    by_name = {each.__name__: each for each in groups}
+    options.add_argument("groups", nargs="+", choices=list(by_name))
+    given = options.parse_args()
+    given.models.mkdir(parents=True, exist_ok=True)
+    for name in given.groups:
+        with tempfile.TemporaryDirectory() as scratch:
+            found = by_name[name](given, Path(scratch))
+            if report:
+                report(name, given, Path(scratch), found)
+
+
 def in_own_process(work: Callable[..., Result], *arguments: object) -> Result:
     """A command's peak memory would otherwise count what this process has used."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:

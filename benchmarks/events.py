@@ -11,8 +11,7 @@ from .common import link, run_job
 MICHAEL, HARVEY = "hurricane-michael", "hurricane-harvey"
 LEFT_OUT = (MICHAEL, HARVEY, "palu-tsunami", "santa-rosa-wildfire")
 ALL_SPLITS = ("train", "val", "test")
-# A mixture is large, so these few passes are about as many steps as the other experiments take.
-_MIXTURE_EPOCHS = 2
+_MIXTURE_EPOCHS = 2  # what two cores can afford for each event
 
 
 def linked_events(
@@ -45,7 +44,8 @@ def trained(model: Path, xbd: Path, events: Collection[str], **options: object) 
 
 
 def without(event: str, xbd: Path, folder: Path, device: str) -> Path:
-    """The compact model, trained on all the other events."""
+    """The network and last stage of `satellite`, without its teachers, on all the other events."""
     others = {path.name.partition("_")[0] for path in xbd.glob("*/labels/*.json")} - {event}
     model = folder / f"without-{event}.safetensors"
-    return trained(model, xbd, others, epochs=_MIXTURE_EPOCHS, device=device)
+    options = {"epochs": _MIXTURE_EPOCHS, "augmentation": "drawn-damage", "device": device}
+    return trained(model, xbd, others, **options)

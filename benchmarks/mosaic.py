@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import warnings
+from argparse import Namespace
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ import shapely
 from rasterio.windows import Window
 
 from ..engine.windows import Affines
+from .common import in_own_process
 
 TILE_PX = 1024
 BUILDINGS_PER_TILE = 60
@@ -72,6 +74,12 @@ def mosaic(xbd_split: Path, buildings: int, folder: Path) -> Mosaic:
     ids = np.arange(len(wkb))
     pyogrio.raw.write(made.footprints, wkb, [ids], ["number"], geometry_type="Polygon", crs=_CRS)
     return made
+
+
+def base_mosaic(given: Namespace, buildings: int = 50_000) -> Mosaic:
+    """The one that the benchmarks share."""
+    folder = given.mosaics / str(buildings)
+    return in_own_process(mosaic, given.data / "xbd" / "test", buildings, folder)
 
 
 def repeated(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import tempfile
 import time
 from argparse import Namespace
 from pathlib import Path
@@ -16,22 +15,15 @@ from pyproj import Transformer
 
 from ..spec.grades import GRADES
 from ..spec.reviews import TEACH, Review, ReviewFile
-from .common import in_own_process, parser, print_table, run_job
-from .mosaic import Mosaic, mosaic, repeated
-
-_BASE_BUILDINGS = 50_000
-
-
-def _base(given: Namespace) -> Mosaic:
-    folder = given.mosaics / str(_BASE_BUILDINGS)
-    return in_own_process(mosaic, given.data / "xbd" / "test", _BASE_BUILDINGS, folder)
+from .common import in_own_process, parser, print_table, run_groups, run_job
+from .mosaic import base_mosaic, repeated
 
 
 def country(given: Namespace, scratch: Path) -> None:
     """Shuffled footprints on a mosaic of over 100,000 px a side."""
     rows = []
     for count in given.buildings:
-        made = in_own_process(repeated, _base(given), 4, count, scratch / str(count))
+        made = in_own_process(repeated, base_mosaic(given), 4, count, scratch / str(count))
         inputs = {"pre": made.pre, "post": made.post, "footprints": made.footprints}
         timing = run_job("assess", **inputs, output=scratch / "damage.gpkg", device=given.device)
         rows.append(
@@ -53,7 +45,7 @@ def panel(given: Namespace, scratch: Path) -> None:
 
     os.environ[VARIABLE] = str(scratch)
     made, reviews = (
-        repeated(_base(given), 2, 100_000, scratch, scattered=False),
+        repeated(base_mosaic(given), 2, 100_000, scratch, scattered=False),
         ReviewFile(scratch / "reviews.gpkg"),
     )
     reviews.create()
@@ -91,14 +83,9 @@ def panel(given: Namespace, scratch: Path) -> None:
 
 
 def main() -> None:
-    groups = {each.__name__: each for each in (country, panel)}
     options = parser(__doc__)
-    options.add_argument("groups", nargs="+", choices=list(groups))
     options.add_argument("--buildings", type=int, nargs="+", default=[5000, 1_000_000])
-    given = options.parse_args()
-    for group in given.groups:
-        with tempfile.TemporaryDirectory() as scratch:
-            groups[group](given, Path(scratch))
+    run_groups(options, country, panel)
 
 
 if __name__ == "__main__":

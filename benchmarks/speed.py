@@ -8,7 +8,7 @@ import tempfile
 import time
 
 from .common import AFTERMATH, in_own_process, parser, print_table, timed
-from .mosaic import mosaic
+from .mosaic import base_mosaic
 
 _BATCH, _INPUT_PX, _TIMED_BATCHES = 32, 299, 5
 
@@ -39,8 +39,7 @@ def main() -> None:
     options.add_argument("--buildings", type=int, default=50_000)
     options.add_argument("--model", default="satellite")
     given = options.parse_args()
-    folder = given.mosaics / str(given.buildings)
-    made = in_own_process(mosaic, given.data / "xbd" / "test", given.buildings, folder)
+    made = base_mosaic(given, given.buildings)
     plain, channels_last = (
         in_own_process(baseline_rate, given.device, each) for each in (False, True)
     )

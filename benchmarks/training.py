@@ -2,31 +2,36 @@
 
 from __future__ import annotations
 
-import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from .common import evaluated, linked_sample, parser, print_table, run_job
-from .events import HARVEY, MICHAEL, linked_events, trained, without
+from .common import evaluated, linked_sample, parser, print_table, run_groups, run_job
+from .events import HARVEY, LEFT_OUT, MICHAEL, linked_events, trained, without
 
 _SAME_KIND = {MICHAEL: ["hurricane-matthew"], HARVEY: ["hurricane-florence", "midwest-flooding"]}
-_SCORES = ("buildings", "accuracy", "macro_f1", "harmonic_f1", "event_score")
+_SCORES = ("buildings", "accuracy", "macro_f1", "harmonic_f1", "event_score", "auc")
 _SANTA_ROSA = "santa-rosa-wildfire"
 
 Run = tuple[str, Path, Path, str]  # its name, the model, the data to score on, and DATES
 
 
-def transfer(given: Namespace, scratch: Path) -> Iterator[Run]:
-    """Valentijn's: an event is left out, and the model learns from its kind or from a mixture."""
+def unseen(given: Namespace, scratch: Path) -> Iterator[Run]:
+    """An event is left out, and the model learns from all the others."""
     xbd = given.data / "xbd"
-    for event, same_kind in _SAME_KIND.items():
+    for event in LEFT_OUT:
+        scored = linked_events(xbd, [event], scratch / event, merged=True)
+        yield event, without(event, xbd, given.models, given.device), scored, "pairs"
+
+
+def same_kind(given: Namespace, scratch: Path) -> Iterator[Run]:
+    """Valentijn's best transfer: the model learns from the event's kind of disaster alone."""
+    xbd = given.data / "xbd"
+    for event, others in _SAME_KIND.items():
         scored = linked_events(xbd, [event], scratch / event, merged=True)
         model = given.models / f"like-{event}.safetensors"
-        trained(model, xbd, same_kind, epochs=6, device=given.device)
-        yield f"{event}, from {' and '.join(same_kind)}", model, scored, "pairs"
-        mixture = without(event, xbd, given.models, given.device)
-        yield f"{event}, from all other events", mixture, scored, "pairs"
+        trained(model, xbd, others, epochs=6, augmentation="drawn-damage", device=given.device)
+        yield f"{event}, from {' and '.join(others)}", model, scored, "pairs"
 
 
 def imbalance(given: Namespace, scratch: Path) -> Iterator[Run]:
@@ -76,22 +81,18 @@ def presets(given: Namespace, scratch: Path) -> Iterator[Run]:
         yield name, model, scored, "all"
 
 
+def _report(group: str, given: Namespace, _: Path, runs: Iterator[Run]) -> None:
+    rows = []
+    for name, model, scored, dates in runs:
+        found = evaluated(model, scored, given.device, dates=dates)
+        recalls = " ".join(f"{each['recall'] or 0:.2f}" for each in found.get("classes", ()))
+        error = found.get("calibration", {}).get("error")
+        rows.append([name, *map(found.get, _SCORES), error, recalls])
+    print_table([group, *_SCORES, "calibration error", "recalls"], rows)
+
+
 def main() -> None:
-    groups = {each.__name__: each for each in (transfer, imbalance, presets)}
-    options = parser(__doc__)
-    options.add_argument("groups", nargs="+", choices=list(groups))
-    given = options.parse_args()
-    given.models.mkdir(parents=True, exist_ok=True)
-    for group in given.groups:
-        rows = []
-        with tempfile.TemporaryDirectory() as scratch:
-            for name, model, scored, dates in groups[group](given, Path(scratch)):
-                found = evaluated(model, scored, given.device, dates=dates)
-                recalls = " ".join(
-                    f"{each['recall'] or 0:.2f}" for each in found.get("classes", ())
-                )
-                rows.append([name, *map(found.get, (*_SCORES, "auc")), recalls])
-        print_table([group, *_SCORES, "auc", "recalls"], rows)
+    run_groups(parser(__doc__), unseen, same_kind, imbalance, presets, report=_report)
 
 
 if __name__ == "__main__":

@@ -50,10 +50,10 @@ class PrintedFeedback(QgsProcessingFeedback):
         print(text)
 
 
-def start_qgis(settings: Path) -> QgsApplication:
+def start_qgis(settings: Path, *, with_widgets: bool = False) -> QgsApplication:
     QSettings.setDefaultFormat(QSettings.Format.IniFormat)
     QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(settings))
-    application = QgsApplication([], False)
+    application = QgsApplication([], with_widgets)
     application.initQgis()
     gdal.UseExceptions()
     # Otherwise QGIS computes each image's statistics, which GDAL stores in or beside the input.
