@@ -80,8 +80,10 @@ class Alignment:
             return None
         if (shift := _clear_shift(own)) is not None or _favours_none(own):
             return shift
-        steps = product((-1, 0, 1), repeat=2)
-        around = [getattr(self._evidence((cell[0] + a, cell[1] + b)), pair) for a, b in steps]
+        cells = [(cell[0] + a, cell[1] + b) for a, b in product((-1, 0, 1), repeat=2)]
+        if pair != "pre_to_post":  # a cell without footprints has nothing to say, so is not read
+            cells = [each for each in cells if len(self._footprints.cells.members(each))]
+        around = [getattr(self._evidence(each), pair) for each in cells]
         known = [each for each in around if each is not None]
         # The neighbours' offsets are near this one's, not equal to it.
         pooled = functional.avg_pool2d(torch.stack(known).sum(dim=0)[None], 3, 1, 1)[0]
