@@ -20,6 +20,7 @@ import processing
 import pyogrio
 from qgis.core import QgsApplication, QgsProject, QgsRasterLayer, QgsVectorLayer
 from qgis.gui import QgsMapCanvas
+from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QEventLoop
 
 from ..algorithms.provider import Provider
@@ -140,6 +141,7 @@ def main() -> None:
             header = [size, "input", "command, s", "toolbox, s", "panel, s"]
             print_table(header, rows_of(size, given, dock, folder))
         dock.remove()
+        sip.delete(dock)
         application.exitQgis()
 
 

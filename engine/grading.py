@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,11 @@ from ..spec.errors import UserError
 from ..spec.fields import PROBABILITY_FIELDS
 from ..spec.grades import GRADES, Classes, class_label, label_text, parse_grade
 from .footprints import Indices
-from .scene import Scene
 from .vectors.layers import Layer
 from .windows import Floats
+
+if TYPE_CHECKING:  # summarize needs no torch, which takes seconds to load
+    from .scene import Scene
 
 NO_GRADE = -1
 _STEPS = 10_000

@@ -46,6 +46,8 @@ class Dock(QgsDockWidget):
         self.tabs.setCurrentIndex(self._pages.index(page))
 
     def remove(self) -> None:
+        # Qt deletes it only later, and QGIS may close the project before then.
+        QgsProject.instance().aboutToBeCleared.disconnect(self._drop_work)
         for runner in self.findChildren(Runner):
             runner.cancel(wait=True)
         self.review.release()

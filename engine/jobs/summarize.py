@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import shapely
@@ -24,7 +24,9 @@ from ..review.verdicts import Verdicts
 from ..summary.zones import hexagons, members
 from ..vectors.layers import EVERY_FIELD, Layer, read_layer
 from ..vectors.output import NewFeatures, layer_output
-from .inputs import Arguments
+
+if TYPE_CHECKING:  # it would load torch
+    from .inputs import Arguments
 
 _NO_BUILDING = len(GRADES) + 1  # after the grades and the unassessed, as in VERDICTS
 _UNVERIFIED = (

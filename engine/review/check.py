@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...spec.errors import UserError
 from ...spec.reviews import CHECK, Review, ReviewFile, StoredSample, new_uid
 from ..footprints import Footprints, Indices
 from ..windows import Floats
-from .teach import unit_spread
 
 FEWEST_CHECKS = 20
 _MOST_UNITS, _PROBED_UNITS = 5000, 50
@@ -90,3 +91,7 @@ def sample_of(file: ReviewFile, buildings: Footprints, graded: int) -> CheckSamp
         return len(sample.strata) == graded, checks[sample.uid]
 
     return max(filter(is_of_them, map(CheckSample.of, file.samples())), key=merit, default=None)
+
+
+def unit_spread(values: NDArray[Any]) -> Floats:
+    return np.asarray((values - values.mean(axis=0)) / (np.sqrt(values.var(axis=0).sum()) + 1e-12))

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from ..footprints import Indices
 from ..windows import Floats
+from .check import unit_spread
 
 _PLACE_WEIGHT = 0.3
 _TRIES = 8
@@ -47,7 +45,3 @@ def teaching_order(
         nearest, is_free[tries[best]] = after[best], False
         picks.append(int(tries[best]))
     return np.array(picks, dtype=np.intp)
-
-
-def unit_spread(values: NDArray[Any]) -> Floats:
-    return np.asarray((values - values.mean(axis=0)) / (np.sqrt(values.var(axis=0).sum()) + 1e-12))

@@ -24,6 +24,11 @@ def test_the_command_line_prints_counts_or_one_plain_error(town, tmp_path):
     assert failed.stderr.count("\n") == 1
 
 
+def test_summarize_starts_without_torch():
+    script = "import sys, aftermath.engine.jobs.summarize; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
 @pytest.mark.parametrize("name", JOBS)
 def test_help_lists_every_parameter(name, capsys):
     with pytest.raises(SystemExit):

@@ -6,7 +6,7 @@ import pytest
 from qgis.core import QgsApplication, QgsProject, QgsRasterLayer, QgsRectangle, QgsVectorLayer
 from qgis.gui import QgsMapCanvas
 from qgis.PyQt import sip
-from qgis.PyQt.QtCore import QPoint, Qt
+from qgis.PyQt.QtCore import QEvent, QPoint, Qt
 from qgis.PyQt.QtGui import QKeySequence
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QFileDialog, QMainWindow, QShortcut
@@ -288,6 +288,8 @@ def test_it_survives_in_mid_run(dock, review, project, blow):
     dock.assess.start.click()
     if blow == "unload":
         dock.remove()
+        QgsApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        project.aboutToBeCleared.emit()
         sip.delete(dock)
     else:
         (project.removeAllMapLayers if blow == "remove the layers" else project.clear)()
