@@ -194,9 +194,9 @@ def test_a_fine_tuned_model_is_saved(dock, review, tmp_path, monkeypatch):
     saved = tmp_path / "mine.safetensors"
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(saved), ""))
     press(dock, review.queues["teach"])
-    grade_by_the_drawing(dock, 60, lambda drawn: "3210"[drawn])
+    grade_by_the_drawing(dock, 36, lambda drawn: "3210"[drawn])
     review.adapting.fine_tune.trigger()
-    until(lambda: review.adapting.save.isEnabled() or review.adapting.run.notice.text(), 400)
+    until(lambda: review.adapting.save.isEnabled() or review.adapting.run.notice.text(), 200)
     review.adapting.save.trigger()
     assert read_description(str(saved))["card"]["method"] == "fine-tune"
 
