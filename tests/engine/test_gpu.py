@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from aftermath.engine import inference
 from aftermath.engine.devices import CPU
 from aftermath.engine.inference import Predictor
 from aftermath.engine.progress import Progress
@@ -16,7 +17,8 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an 
 CUDA = torch.device("cuda")
 
 
-def test_the_gpu_gives_the_probabilities_of_the_cpu(town):
+def test_the_gpu_gives_the_probabilities_of_the_cpu(town, monkeypatch):
+    monkeypatch.setattr(inference, "has_fast_bfloat16", lambda: False)  # float32 is the reference
     checkpoint = load_checkpoint("satellite")
     rasters = RasterSource(str(town.post)), RasterSource(str(town.pre))
     footprints = read_layer(str(town.footprints)).footprints()
@@ -25,7 +27,7 @@ def test_the_gpu_gives_the_probabilities_of_the_cpu(town):
         with open_scene(*rasters, footprints, checkpoint.crop_rule, device) as scene:
             return Survey(scene, checkpoint, device).probabilities(checkpoint, Progress())
 
-    np.testing.assert_allclose(graded(CUDA), graded(CPU), atol=0.08)
+    np.testing.assert_allclose(graded(CUDA), graded(CPU), atol=0.02)
 
 
 def test_the_batch_is_halved_when_the_gpu_is_full():
