@@ -9,11 +9,14 @@ from collections.abc import Sequence
 from .errors import UserError
 
 GRADES = ("none", "minor", "major", "destroyed")
-GRADE_LABELS = ("No damage", "Minor damage", "Major damage", "Destroyed")
+GRADE_LABELS = ("No damage", "Minor damage", "Major damage", "Destroyed")  # values of dmg_label
+# What a reader sees. Imagery from above cannot show that a building has no damage.
+GRADE_TITLES = ("No visible damage", *GRADE_LABELS[1:])
 UNDAMAGED = 0
 
 Classes = tuple[tuple[int, ...], ...]
 FOUR_CLASSES: Classes = ((0,), (1,), (2,), (3,))
+DAMAGED, SEVERE = (1, 2, 3), (2, 3)
 GROUPINGS = ("0,1,2,3", "0-1,2,3", "0,1-2,3", "0,1,2-3", "0,1-3", "0-1,2-3", "0-2,3")
 
 _SPELLINGS = (
@@ -37,8 +40,15 @@ def class_of_grade(classes: Classes) -> list[int]:
 
 
 def class_label(grades: Sequence[int]) -> str:
-    """Returns the words for a class, such as "Major damage or destroyed"."""
+    """Returns the words for a class in a field, such as "Major damage or destroyed"."""
     return " or ".join(GRADE_LABELS[grade] for grade in grades).capitalize()
+
+
+def class_title(grades: Sequence[int]) -> str:
+    """Returns the words for a class in a legend, a table or a report."""
+    if tuple(grades) == DAMAGED:
+        return "Damaged"
+    return " or ".join(GRADE_TITLES[grade] for grade in grades).capitalize()
 
 
 def label_text(value: object) -> str:

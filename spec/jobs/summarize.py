@@ -6,14 +6,110 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypedDict
 
-from ..declaration import Job, LayerResults, argument
+from ..declaration import Job, LayerResults, argument, group
 from ..fields import NOT_ASSESSED
 from ..grades import GRADE_LABELS
 from ..parameters import Kind, Parameter
-from ..shared_parameters import CARRY_OVER, REPORT, REVIEWS
+from ..shared_parameters import CARRY_OVER, REPORT, REVIEWS, RasterInput, advanced, raster
 from ..vocabularies import EXPORTED
 
 MIN_CHECKS = 20
+
+
+def _text(name: str, label: str, text: str) -> Parameter:
+    return Parameter(name, Kind.TEXT, label, text, optional=True)
+
+
+@dataclass(frozen=True)
+class Heading:
+    """What the analyst types once, for all the outputs."""
+
+    title: str | None = argument(
+        _text("TITLE", "Title", "The event and the place, as in: Earthquake, Les Cayes, Haiti.")
+    )
+    event_date: str | None = argument(
+        _text("EVENT_DATE", "Date of the event", "Write the year first, as in 2021-08-14.")
+    )
+    post_date: str | None = argument(
+        advanced(
+            "POST_DATE",
+            Kind.TEXT,
+            "Date of the post-event image",
+            "Give it, as in 2021-08-15, if the image does not record its date.",
+        )
+    )
+    pre_date: str | None = argument(
+        advanced(
+            "PRE_DATE",
+            Kind.TEXT,
+            "Date of the pre-event image",
+            "Give it, as in 2021-03-02, if the image does not record its date.",
+        )
+    )
+    event_code: str | None = argument(
+        advanced(
+            "EVENT_CODE",
+            Kind.TEXT,
+            "Code of the event",
+            "Its GLIDE number or UNOSAT code, as in EQ20210814HTI.",
+        )
+    )
+    credits: str | None = argument(
+        advanced(
+            "CREDITS",
+            Kind.TEXT,
+            "Credits",
+            "Your organisation, and the owners of any data that does not record its own credit.",
+        )
+    )
+
+
+@dataclass(frozen=True)
+class Counting:
+    """Which buildings are counted, and how they are grouped."""
+
+    classes: str = argument(
+        Parameter(
+            "CLASSES",
+            Kind.CHOICE,
+            "Classes of damage",
+            "With two, the reports say only whether a building is damaged. The layers keep the "
+            "fields of all four grades.",
+            default="four",
+            choices=("four", "two"),
+        )
+    )
+    breakdown_field: str | None = argument(
+        Parameter(
+            "BREAKDOWN_FIELD",
+            Kind.FIELD,
+            "Break the totals down by",
+            "A field of the damage layer, such as the building's use. By default, the field use.",
+            optional=True,
+            parents=("INPUT",),
+        )
+    )
+    facilities: str = argument(
+        advanced(
+            "FACILITIES",
+            Kind.TEXT,
+            "Uses to list",
+            "The reports list each damaged building whose use has one of these words. Separate "
+            "them with commas.",
+            default="school, kindergarten, college, university, education, hospital, clinic, "
+            "doctors, health, medical",
+        )
+    )
+    min_area_m2: float = argument(
+        Parameter(
+            "MIN_AREA",
+            Kind.NUMBER,
+            "Leave out buildings under (m²)",
+            "Smaller buildings, such as sheds, are in no total and get no people.",
+            default=0,
+            minimum=0,
+        )
+    )
 
 
 @dataclass(frozen=True)
@@ -40,10 +136,40 @@ class SummarizeArguments:
             parents=("ZONES",),
         )
     )
+    zone_code_field: str | None = argument(
+        advanced(
+            "ZONE_CODE_FIELD",
+            Kind.FIELD,
+            "Zone code",
+            "The field that gives each zone's code. By default, a field of P-codes.",
+            parents=("ZONES",),
+        )
+    )
     reviews: str | None = argument(
         replace(REVIEWS, help=REVIEWS.help + " Its blind checks correct the totals.")
     )
     carry_over: str = argument(CARRY_OVER)
+    population: str | None = argument(
+        Parameter(
+            "POPULATION",
+            Kind.RASTER,
+            "Population",
+            "A raster of the number of people in each cell, such as WorldPop or GHS-POP. Each "
+            "cell's people are shared among its buildings by area.",
+            optional=True,
+        )
+    )
+    image: RasterInput | None = raster(
+        Parameter(
+            "IMAGE",
+            Kind.RASTERS,
+            "Image for the report's map",
+            "Usually the post-event image.",
+            optional=True,
+        )
+    )
+    heading: Heading = group(Heading)
+    counting: Counting = group(Counting)
     vocabulary: str = argument(
         Parameter(
             "VOCABULARY",
@@ -65,13 +191,34 @@ class SummarizeArguments:
     report: str | None = argument(
         replace(REPORT, label="Situation report", help="One web page that can be printed.")
     )
+    workbook: str | None = argument(
+        Parameter(
+            "WORKBOOK",
+            Kind.OUTPUT_FILE,
+            "Workbook",
+            "The totals, every zone, the sources and the method, for Excel.",
+            optional=True,
+            extension="xlsx",
+        )
+    )
+    kmz: str | None = argument(
+        advanced(
+            "KMZ",
+            Kind.OUTPUT_FILE,
+            "File for Google Earth",
+            "The buildings, coloured by their grades, and the zones.",
+            extension="kmz",
+        )
+    )
     export: str | None = argument(
         Parameter(
             "EXPORT",
             Kind.OUTPUT_LAYER,
             "Exported grades",
-            "The damage layer with the field dmg_class, in that vocabulary.",
+            "The damage layer with the field dmg_class, in that vocabulary. A name that ends in "
+            ".kmz gives a coloured file for Google Earth.",
             optional=True,
+            extension="kmz",
         )
     )
 

@@ -1,0 +1,14 @@
+"""The entries of a damage layer's metadata that the reports read."""
+
+from __future__ import annotations
+
+POST_IMAGE, PRE_IMAGE = "Post-event image", "Pre-event image"
+POST_DATE, PRE_DATE = "Post-event date", "Pre-event date"
+FOOTPRINTS = "Footprints"  # says so if the outlines were detected
+MODEL = "Model"
+
+
+def read_provenance(description: str) -> dict[str, str]:
+    """Returns the entries of a layer's metadata, by their names."""
+    lines = (line.partition(": ") for line in description.splitlines())
+    return {name: text for name, _, text in lines if text}
