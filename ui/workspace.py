@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from dataclasses import dataclass
+from datetime import date
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from qgis.core import QgsApplication, QgsMapLayer, QgsProject, QgsSettings, QgsV
 from qgis.PyQt.QtCore import QObject, QStandardPaths, QSysInfo, pyqtSignal
 
 from ..algorithms.job import Values
+from ..spec.dates import date_in
 from ..spec.reviews import ReviewFile
 
 _SCOPE = "aftermath"
@@ -47,6 +49,8 @@ class Workspace(QObject):
 
     changed = pyqtSignal()  # the damage layer or the review file
     review_state_changed = pyqtSignal()
+    area_changed = pyqtSignal()
+    event_date_changed = pyqtSignal()
     is_regrading = False  # the damage layer is still behind the verdicts
     is_asking = False  # the page Review has a question on the verdicts of another image
 
@@ -86,6 +90,27 @@ class Workspace(QObject):
         """Makes this the damage layer of all pages."""
         self.remember("damage", layer.id() if layer else "")
         self.changed.emit()
+
+    @property
+    def area(self) -> QgsVectorLayer | None:
+        """The polygons that limit every job."""
+        return self.recall_layer("AREA")
+
+    @area.setter
+    def area(self, layer: QgsVectorLayer | None) -> None:
+        self.remember("AREA", layer.id() if layer else "")
+        self.area_changed.emit()
+
+    @property
+    def event_date(self) -> date | None:
+        """The day of the disaster."""
+        return date_in(self.recall("event_date"))
+
+    @event_date.setter
+    def event_date(self, day: date | None) -> None:
+        if day != self.event_date:
+            self.remember("event_date", day.isoformat() if day else "")
+            self.event_date_changed.emit()
 
     @property
     def folder(self) -> Path:
