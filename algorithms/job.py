@@ -21,6 +21,7 @@ from qgis.PyQt.QtGui import QIcon
 
 from ..bridge.pool import borrowed_worker
 from ..bridge.python import find_engine
+from ..spec.checks import Refusal
 from ..spec.declaration import AnyJob, Results
 from ..spec.errors import Cancelled, UserError
 from ..spec.parameters import Kind, Parameter
@@ -39,11 +40,12 @@ _LAYER_OUTPUTS = (Kind.OUTPUT_LAYER, Kind.OUTPUT_RASTER)
 
 
 class ResultsFeedback(QgsProcessingFeedback):
-    """A feedback that also receives the job's structured results, which a script does not get."""
+    """A feedback that also receives the job's structured results, or the refusal that ended it."""
 
     def __init__(self) -> None:
         super().__init__(False)
         self.results: Values = {}
+        self.refusal: Refusal | None = None
 
 
 class JobAlgorithm(QgsProcessingAlgorithm):
@@ -94,7 +96,7 @@ class JobAlgorithm(QgsProcessingAlgorithm):
     def prepareAlgorithm(  # type: ignore[override]
         self, parameters: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> bool:
-        with _plain_errors():
+        with _plain_errors(feedback):
             self._request = RequestReader(self, parameters, context).read(self.job)
             self._python = find_engine()
         request = self._request
@@ -108,7 +110,7 @@ class JobAlgorithm(QgsProcessingAlgorithm):
     def processAlgorithm(  # type: ignore[override]
         self, parameters: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Values:
-        with _plain_errors(), _working_folder() as folder:
+        with _plain_errors(feedback), _working_folder() as folder:
             # A new worker starts up while the features are read.
             with borrowed_worker(self._python) as worker:
                 arguments = self._arguments(folder, feedback)
@@ -203,11 +205,13 @@ def _working_folder() -> Iterator[Path]:
 
 
 @contextmanager
-def _plain_errors() -> Iterator[None]:
+def _plain_errors(feedback: QgsProcessingFeedback) -> Iterator[None]:
     """Processing shows a traceback for any exception but its own."""
     try:
         yield
     except UserError as error:
+        if isinstance(error, Refusal) and isinstance(feedback, ResultsFeedback):
+            feedback.refusal = error
         raise ProcessingError(str(error)) from error
     except Cancelled as error:
         raise ProcessingError("Cancelled. Nothing was written.") from error

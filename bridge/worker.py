@@ -12,6 +12,7 @@ from typing import Any
 from qgis.core import Qgis, QgsMessageLog, QgsProcessingFeedback
 
 from ..spec import wire
+from ..spec.checks import Check, Refusal
 from ..spec.declaration import AnyJob
 from ..spec.errors import Cancelled, UserError
 from ..spec.formats import OUTPUT_KINDS, split_source
@@ -66,6 +67,8 @@ class Worker:
             elif isinstance(message, wire.Failed):
                 _log(message.traceback)
                 raise UserError(message.message)
+            elif isinstance(message, wire.Refused):
+                raise Refusal(message.reason, Check(message.check))
             else:
                 raise Cancelled
         self.kill()

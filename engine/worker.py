@@ -12,6 +12,7 @@ import traceback
 from typing import BinaryIO
 
 from ..spec import wire
+from ..spec.checks import Refusal
 from ..spec.errors import Cancelled, UserError
 from .jobs import run_job
 from .runtime.memory import reuse_freed_memory
@@ -63,6 +64,8 @@ def _outcome(run: wire.Run, progress: Progress) -> wire.Message:
         return wire.Done(run_job(run.job, run.arguments, progress, run.originals).values())
     except Cancelled:
         return wire.Stopped()
+    except Refusal as refusal:
+        return wire.Refused(refusal.reason, refusal.check.value)
     except UserError as error:
         return wire.Failed(str(error), traceback.format_exc() if error.__cause__ else "")
     except Exception as error:  # noqa: BLE001 - a bug must reach the user, not end the worker

@@ -10,6 +10,7 @@ from .declaration import Binding, Values
 from .errors import UserError
 from .parameters import Kind
 from .shared_parameters import advanced
+from .urls import without_secrets
 
 
 class Check(str, Enum):
@@ -19,13 +20,16 @@ class Check(str, Enum):
     DATES = "dates"
     RESOLUTION = "resolution"
 
-    @property
-    def how_to_skip(self) -> str:
-        """The sentence that ends a refusal by this check."""
-        return (
-            "If you are sure that the input is right, set the advanced parameter SKIP_CHECKS to "
-            f"{self.value}."
+
+class Refusal(UserError):
+    """A check refused the input. The user can insist, by skipping that check."""
+
+    def __init__(self, reason: str, check: Check) -> None:
+        super().__init__(
+            f"{reason} If you are sure that the input is right, set the advanced parameter "
+            f"SKIP_CHECKS to {check.value}."
         )
+        self.reason, self.check = without_secrets(reason), check
 
 
 class QualityFlag(str, Enum):

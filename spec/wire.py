@@ -2,7 +2,8 @@
 
 Messages are lines of JSON on the worker's standard input and output. QGIS sends `Run`, and
 perhaps `Cancel`; the worker answers with any number of `Progress` and `Log`, then one `Done`,
-`Failed` or `Stopped`. Features that are not simply a file travel in a working GeoPackage.
+`Failed`, `Refused` or `Stopped`. Features that are not simply a file travel in a working
+GeoPackage.
 """
 
 from __future__ import annotations
@@ -60,11 +61,19 @@ class Failed:
 
 
 @dataclass(frozen=True)
+class Refused:
+    """The job has ended because a check refused its input."""
+
+    reason: str
+    check: str  # a value of SKIP_CHECKS
+
+
+@dataclass(frozen=True)
 class Stopped:
     """The job has ended because it was cancelled."""
 
 
-Message = Union[Run, Cancel, Progress, Log, Done, Failed, Stopped]
+Message = Union[Run, Cancel, Progress, Log, Done, Failed, Refused, Stopped]
 _MESSAGE_TYPES: dict[str, type[Message]] = {kind.__name__: kind for kind in get_args(Message)}
 
 

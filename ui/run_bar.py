@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from qgis.PyQt.QtWidgets import QProgressBar, QVBoxLayout, QWidget
 
-from ..spec.checks import Check
 from .tasks import Runner
 from .widgets import Notice, button, row, text_label
 
@@ -17,8 +16,7 @@ class RunBar(QWidget):
         self.runner, self.notice = Runner(self), Notice()
         self._bar, self._text = QProgressBar(), text_label()
         self.cancel = button("Cancel", self.runner.cancel)
-        self.insist = button("The images are right: go on", self._insist)
-        self._refusing: Check | None = None
+        self.insist = button("I am sure that the input is right: go on", self.runner.insist)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addLayout(row(self._bar, self.cancel))
@@ -40,15 +38,8 @@ class RunBar(QWidget):
         self._bar.setMaximum(100 if percent else 0)  # without a maximum, the bar just moves
         self._bar.setValue(round(percent))
 
-    def _insist(self) -> None:
-        if self._refusing:
-            self.runner.repeat_without(self._refusing)
-
     def _show(self, notice: str) -> None:
-        self._refusing = next((each for each in Check if notice.endswith(each.how_to_skip)), None)
-        self.insist.setVisible(self._refusing is not None)
-        self.notice.show_text(
-            notice.removesuffix(self._refusing.how_to_skip if self._refusing else "")
-        )
+        self.insist.setVisible(self.runner.refusing_check is not None)
+        self.notice.show_text(notice)
         for widget in (self._bar, self.cancel, self._text):
             widget.setVisible(self.runner.is_busy)

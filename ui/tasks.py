@@ -86,6 +86,7 @@ class Runner(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self._run: _Run | None = None
+        self.refusing_check: Check | None = None  # the check that ended the last run
         self._last_algorithm: tuple[AnyJob, Values, Callable[[Values], None]]
 
     @property
@@ -95,6 +96,7 @@ class Runner(QObject):
     def algorithm(self, job: AnyJob, parameters: Values, done: Callable[[Values], None]) -> None:
         """Runs one of the toolbox's algorithms."""
         run, self._last_algorithm = _Run(), (job, parameters, done)
+        self.refusing_check = None
         run.context.setProject(QgsProject.instance())
         algorithm = QgsApplication.processingRegistry().algorithmById(f"aftermath:{job.name}")
         is_valid, problem = algorithm.checkParameterValues(parameters, run.context)
@@ -106,10 +108,10 @@ class Runner(QObject):
         self._start(run)
         QgsApplication.taskManager().addTask(run.task)
 
-    def repeat_without(self, check: Check) -> None:
+    def insist(self) -> None:
         """Runs the last algorithm again, and skips the check that refused it."""
         job, parameters, done = self._last_algorithm
-        skipped = f"{parameters.get(SKIP_CHECKS.name, '')} {check.value}"
+        skipped = f"{parameters.get(SKIP_CHECKS.name, '')} {self.refusing_check.value}"
         self.algorithm(job, parameters | {SKIP_CHECKS.name: skipped}, done)
 
     def job(self, job: AnyJob, arguments: Values, done: Callable[[Values], None]) -> None:
@@ -136,7 +138,7 @@ class Runner(QObject):
 
     def _start(self, run: _Run) -> None:
         self.cancel()
-        self._run = run
+        self._run, self.refusing_check = run, None
         _alive.add(run)
         run.feedback.progressChanged.connect(self.advanced)
         run.feedback.told.connect(self.told)
@@ -164,6 +166,9 @@ class Runner(QObject):
         if succeeded:
             self.ended.emit("\n".join(dict.fromkeys(run.feedback.warnings)))
             done(run.feedback.results | results)
+        elif refusal := run.feedback.refusal:
+            self.refusing_check = refusal.check
+            self.ended.emit(refusal.reason)
         else:
             failed = "" if run.feedback.isCanceled() else "It failed. See QGIS's log messages."
             self.ended.emit(next(iter(run.feedback.errors), failed))

@@ -16,8 +16,7 @@ import torch
 from ...models.checkpoint import Checkpoint, load_damage_model
 from ...models.crops import Crops
 from ...spec.catalogue import COARSEST_PIXEL_M, DAMAGE_MODELS
-from ...spec.checks import Check, QualityFlag
-from ...spec.errors import UserError
+from ...spec.checks import Check, QualityFlag, Refusal
 from ...spec.fields import NEEDS_REVIEW
 from ..crops.domain_shift import DomainShift
 from ..crops.extraction import CropExtractor
@@ -55,7 +54,7 @@ def accepted(
     kept = []
     for each in problems:
         if each.check and each.check not in skipped:
-            raise UserError(f"{each.cause} {each.remedy} {each.check.how_to_skip}")
+            raise Refusal(f"{each.cause} {each.remedy}", each.check)
         progress.warn(f"{NEEDS_REVIEW}: {each.cause} {each.remedy}")
         kept.append(each)
     return kept

@@ -18,6 +18,7 @@ ADDED = [each.name for each in DAMAGE_FIELDS]
     st.builds(wire.Run, st.text(), st.dictionaries(st.text(), values))
     | st.builds(wire.Progress, st.floats(0, 1), st.text())
     | st.builds(wire.Failed, st.text(), st.text())
+    | st.builds(wire.Refused, st.text(), st.text())
     | st.builds(wire.Cancel)
 )
 def test_a_message_is_one_line_and_comes_back_the_same(message):
