@@ -13,6 +13,7 @@ from pathlib import Path
 from qgis.core import QgsSettings
 
 from ..spec.errors import UserError
+from .addresses import address_variables
 from .child import Python, foreign_python, standalone_python
 from .folders import engine_python, installed_engine
 from .proxy import proxy_variables
@@ -28,13 +29,14 @@ def find_engine() -> Python:
 
     It is the first of: the setting, the variable, the installed engine, and QGIS's own Python.
     """
+    variables = proxy_variables() | address_variables()
     for chosen, origin in ((chosen_python(), "the setting"), (os.getenv(VARIABLE), VARIABLE)):
         if chosen:
-            return foreign_python(_existing_program(chosen, origin), proxy_variables())
+            return foreign_python(_existing_program(chosen, origin), variables)
     if engine := installed_engine():
-        return standalone_python(engine_python(engine), proxy_variables())
+        return standalone_python(engine_python(engine), variables)
     if executable := _qgis_python_with_packages():
-        return Python(executable, os.environ | proxy_variables())
+        return Python(executable, os.environ | variables)
     raise UserError(
         "Aftermath needs its engine, the software that analyses the images. In QGIS, choose "
         f"Plugins > Aftermath > Install engine, or set {VARIABLE} to a Python with its packages."

@@ -1,4 +1,4 @@
-"""Finds when an image was taken."""
+"""Reads dates: when an image was taken, and those that a user types."""
 
 from __future__ import annotations
 
@@ -26,6 +26,24 @@ def date_in(text: str) -> date | None:
         with suppress(ValueError):
             return date(*map(int, parts))
     return None
+
+
+def typed_date(text: str) -> date | None:
+    """Returns the date that a user typed, or None if it is none or can be read in two ways."""
+    if found := date_in(text):
+        return found
+    numbers = [int(each) for each in re.findall(r"(?<![\dt])\d{1,4}(?!\d)", text)]  # not PyQt5's
+    months = [n for n, name in enumerate(_MONTHS, 1) if re.search(rf"\b{name}", text.upper())]
+    years, rest = [n for n in numbers if n > 1900], [n for n in numbers if n <= 1900]
+    if len(years) != 1 or len(months + rest) != 2:
+        return None
+    first, second = months + rest
+    is_month_first = months or numbers[0] in years
+    dates = set()
+    for month, day in [(first, second)] if is_month_first else [(first, second), (second, first)]:
+        with suppress(ValueError):
+            dates.add(date(years[0], month, day))
+    return dates.pop() if len(dates) == 1 else None
 
 
 def acquisition_date(tags: Mapping[str, str], path: str) -> date | None:

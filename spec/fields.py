@@ -108,6 +108,29 @@ PHOTO_FIELDS = (
     Field("problem", str, "Why the file was skipped"),
     PICTURE_FIELD,
 )
+FOOTPRINT_FIELDS = (
+    Field("source_id", str, "The building's id in Overture or OpenStreetMap"),
+    Field("source", str, "The data set that the outline comes from"),
+    Field("use", str, "What it is used for, such as house, school or hospital; NULL if unknown"),
+    Field("name", str, "Its name; NULL if it has none"),
+)
+SCENE_FIELDS = (
+    Field("url", str, "The file's address, which assess takes as PRE or POST"),
+    Field("phase", str, "pre or post: before or after the event"),
+    Field("proposed", int, "1 for the files of the best acquisition of each phase, otherwise 0"),
+    Field("acquisition", str, "The same for the files that make one image"),
+    Field("acquired", str, "The date and time, in UTC"),
+    Field("gsd_m", float, "The width of a pixel on the ground, in metres"),
+    Field("cloud", float, "The percentage of the file that is under cloud"),
+    Field("coverage", float, "The percentage of the area that the file covers"),
+    Field("off_nadir", float, "The viewing angle in degrees; 0 is straight down"),
+    Field("size_mb", float, "The size of the whole file. Only the needed parts are downloaded"),
+    Field("title", str, "The catalog's name for the scene"),
+    Field("licence", str, "The licence, as the catalog names it"),
+    Field("credit", str, "Who made the image"),
+    Field("thumbnail", str, "The address of a small preview"),
+    Field("caution", str, "Why the scene may be on the wrong side of the event"),
+)
 FIELD_TYPES = {
     each.name: each.type
     for each in (
@@ -117,6 +140,8 @@ FIELD_TYPES = {
         EXPORT_FIELD,
         *HOTSPOT_FIELDS,
         *PHOTO_FIELDS,
+        *FOOTPRINT_FIELDS,
+        *SCENE_FIELDS,
     )
 }
 NOT_ASSESSED = "Not assessed"

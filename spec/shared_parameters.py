@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
+from datetime import date, datetime, timedelta, timezone
 from typing import Any
 
 from .catalogue import AS_PRESET, BUNDLED_MODELS, DAMAGE_MODELS
+from .dates import typed_date
 from .declaration import Binding, Values, argument
 from .errors import UserError
 from .parameters import Kind, Parameter
@@ -57,6 +59,9 @@ AREA = Parameter(
     "Polygons that limit the work. A script may give an extent instead: west,east,south,north in "
     "degrees, or followed by a CRS, as in [EPSG:32616].",
     optional=True,
+)
+EVENT_DATE = Parameter(
+    "EVENT_DATE", Kind.TEXT, "Date of the event", "Write the year first, as in 2021-08-14."
 )
 MODEL = Parameter(
     "MODEL",
@@ -178,6 +183,24 @@ MAX_TILES = advanced(
     minimum=1,
     in_qgis_only=True,
 )
+
+
+def past_date(parameter: Parameter) -> Any:
+    """Declares a field that holds a date, or None where an optional one is left out."""
+
+    def read(values: Values) -> date | None:
+        text = str(values[parameter.name] or "")
+        if not text.strip() and parameter.optional:
+            return None
+        if not (day := typed_date(text)):
+            raise UserError(
+                f"{parameter.name} cannot be '{text}'. Write year-month-day, as in 2021-08-14."
+            )
+        if day > datetime.now(timezone.utc).date() + timedelta(days=1):  # for any time zone
+            raise UserError(f"{parameter.name} is {day}, which is in the future. Check the date.")
+        return day
+
+    return Binding((parameter,), read).field()
 
 
 @dataclass(frozen=True)

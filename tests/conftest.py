@@ -11,6 +11,7 @@ from PIL import ExifTags, Image
 from aftermath.bridge import folders
 from aftermath.bridge.builds import BUILDS
 from aftermath.bridge.machine import cpu_build
+from aftermath.spec.services import SERVICES
 from aftermath.tools.mirror import Mirror, pack_environment
 from aftermath.tools.town import draw_town
 
@@ -40,6 +41,15 @@ def no_installed_engine(tmp_path_factory):
     """An engine that the developer installed for real use stays out of the tests."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv(folders.VARIABLE, str(tmp_path_factory.mktemp("engines")))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_live_services():
+    """A test that forgets to name a server of its own fails, and reaches no other."""
+    with pytest.MonkeyPatch.context() as patch:
+        for service in SERVICES:
+            patch.setenv(service.variable, "no-address-in-tests")
         yield
 
 

@@ -9,6 +9,8 @@ from .assess import ASSESS
 from .crops import CROPS
 from .detect import DETECT
 from .evaluate import EVALUATE
+from .footprints import DOWNLOAD_FOOTPRINTS
+from .imagery import FIND_IMAGERY
 from .panel import VIEWS
 from .regrade import REGRADE
 from .reviews import CHECK_QUEUE, MATCH
@@ -19,6 +21,8 @@ from .train import TRAIN
 _PUBLIC: tuple[AnyJob, ...] = (
     ASSESS,
     SUMMARIZE,
+    FIND_IMAGERY,
+    DOWNLOAD_FOOTPRINTS,
     DETECT,
     HEATMAP,
     TRIAGE,
