@@ -13,9 +13,10 @@ from ..algorithms.job import Values
 from ..spec.fields import NOT_ASSESSED
 from ..spec.jobs.summarize import SUMMARIZE, describe_verification
 from .counts import grade_cell, ungraded_cell
+from .layers import add_on_top, switch_off
 from .run_bar import RunBar
 from .widgets import Form, PageButton, Table, button, layer_box, narrow, text_label
-from .workspace import ZONE_TOTALS, Workspace, add_on_top, switch_off
+from .workspace import ZONE_TOTALS, Workspace
 
 
 class ReportPage(QWidget):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from itertools import count
 from pathlib import Path
@@ -29,17 +29,28 @@ class Origin:
 
     imagery: Values  # as the engine takes it
     model: str
+    layer_ids: dict[str, list[str]] = field(default_factory=dict)  # that show POST and PRE
+    # In a layer whose gaps were filled: the imagery of the kept grades, by the image's key.
+    earlier: dict[str, Values] = field(default_factory=dict)
 
     @staticmethod
     def of(layer: QgsMapLayer | None) -> Origin | None:
         """Returns the origin of a layer that the panel made, or None."""
         text = layer.customProperty(_PROPERTY) if layer and layer.isValid() else None
-        stored = json.loads(text) if text else None
-        return Origin(stored["imagery"], stored["models"][0]) if stored else None
+        if not text:
+            return None
+        stored = json.loads(text)
+        later_entries = (stored.get(each, {}) for each in ("layer_ids", "earlier"))
+        return Origin(stored["imagery"], stored["models"][0], *later_entries)
+
+    def image_layers(self, name: str) -> list[Any]:
+        """Returns the project's raster layers that show the image POST or PRE."""
+        return list(filter(None, map(QgsProject.instance().mapLayer, self.layer_ids.get(name, []))))
 
     def attach(self, layer: QgsMapLayer) -> None:
         """Stores it with the layer, in the project."""
         stored = {"imagery": self.imagery, "models": [self.model]}
+        stored |= {"layer_ids": self.layer_ids, "earlier": self.earlier}
         layer.setCustomProperty(_PROPERTY, json.dumps(stored))
         QgsProject.instance().setDirty(True)
 
@@ -177,15 +188,3 @@ class Workspace(QObject):
 def file_name(name: str) -> str:
     """Returns a name that any file system takes."""
     return re.sub(r"[^\w-]+", "-", name).strip("-")[:60] or "image"
-
-
-def switch_off(layer: QgsMapLayer | None) -> None:
-    """Unticks a layer that would hide the imagery."""
-    if layer and (node := QgsProject.instance().layerTreeRoot().findLayer(layer)):
-        node.setItemVisibilityChecked(False)
-
-
-def add_on_top(layer: QgsMapLayer) -> None:
-    """Adds a layer above all the others, so that no imagery hides it."""
-    QgsProject.instance().addMapLayer(layer, addToLegend=False)
-    QgsProject.instance().layerTreeRoot().insertLayer(0, layer)

@@ -29,9 +29,10 @@ from ...spec.jobs.assess import ASSESS
 from .. import choices
 from ..counts import tally_rows
 from ..downloads import Download
+from ..layers import add_on_top, switch_off
 from ..run_bar import RunBar
 from ..widgets import Form, Notice, Table, button, layer_box, narrow, text_label
-from ..workspace import Origin, Workspace, add_on_top, file_name, switch_off
+from ..workspace import Origin, Workspace, file_name
 from .image_choice import ImageChoice
 
 WHOLE, VISIBLE, SELECTED = range(3)
@@ -209,7 +210,11 @@ class AssessPage(QWidget):
             )
         reviews, origin = (
             workspace.recall_path("reviews"),
-            Origin(imagery, self.model.currentData()),
+            Origin(
+                imagery,
+                self.model.currentData(),
+                {n: [k.id() for k in each] for n, each in images.items()},
+            ),
         )
         parameters = {
             "FOOTPRINTS": footprints,

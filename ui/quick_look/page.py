@@ -18,9 +18,10 @@ from ...spec.errors import UserError
 from ...spec.jobs.anomaly import HEATMAP, TRIAGE
 from .. import choices
 from ..downloads import is_download_agreed
+from ..layers import add_on_top
 from ..run_bar import RunBar
 from ..widgets import Form, PageButton, button, layer_box, narrow, row, text_label
-from ..workspace import Workspace, add_on_top
+from ..workspace import Workspace
 from .browser import Browser
 from .tours import hotspot_tour, photo_tour
 

@@ -10,9 +10,10 @@ from qgis.PyQt.QtCore import QTimer, pyqtSignal
 from qgis.PyQt.QtWidgets import QCheckBox, QVBoxLayout, QWidget
 
 from ...spec.errors import UserError
+from ..layers import switch_off
 from ..viewer.keys import KeyRouter
 from ..widgets import layer_box, row, text_label
-from ..workspace import ZONE_TOTALS, Origin, Workspace, switch_off
+from ..workspace import ZONE_TOTALS, Origin, Workspace
 from .advice import learning_text
 from .carry_over_box import CarryOverBox
 from .map_link import MapLink, can_hide_verdicts, hide_verdicts

@@ -1,0 +1,96 @@
+"""Adds the panel's layers to the project, and finds them again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsCoordinateReferenceSystem,
+    QgsFeature,
+    QgsFields,
+    QgsMapLayer,
+    QgsProject,
+    QgsVectorFileWriter,
+    QgsVectorLayer,
+)
+
+from ..spec.errors import UserError
+from ..spec.fields import layer_name
+
+# What a layer that the panel added is for. None of these is guessed to be an input.
+AREA_ROLE, BACKDROP_ROLE, CHANGES_ROLE = "area", "backdrop", "changes"
+STREET_MAP_ROLE = "street map"
+_ROLE_PROPERTY = "aftermath/role"
+
+
+def set_role(layer: Any, role: str) -> Any:
+    """Marks what the layer is for, and returns it."""
+    layer.setCustomProperty(_ROLE_PROPERTY, role)
+    return layer
+
+
+def role_of(layer: QgsMapLayer) -> str:
+    """Returns what the panel added the layer for. It is empty for the user's own layers."""
+    return str(layer.customProperty(_ROLE_PROPERTY) or "")
+
+
+def own_layers(role: str) -> list[Any]:
+    """Returns the project's layers that have this role."""
+    return [each for each in QgsProject.instance().mapLayers().values() if role_of(each) == role]
+
+
+def switch(layer: QgsMapLayer | None, is_on: bool) -> None:
+    """Ticks or unticks a layer in the list of layers."""
+    if layer and (node := QgsProject.instance().layerTreeRoot().findLayer(layer)):
+        node.setItemVisibilityChecked(is_on)
+
+
+def switch_off(layer: QgsMapLayer | None) -> None:
+    """Unticks a layer that would hide the imagery."""
+    switch(layer, False)
+
+
+def add_on_top(layer: QgsMapLayer) -> None:
+    """Adds a layer above all the others, so that no imagery hides it."""
+    QgsProject.instance().addMapLayer(layer, addToLegend=False)
+    QgsProject.instance().layerTreeRoot().insertLayer(0, layer)
+
+
+def add_below_vectors(layer: QgsMapLayer) -> None:
+    """Adds a raster above the other rasters, where it hides no vector layer."""
+    root = QgsProject.instance().layerTreeRoot()
+    holds_vectors = [
+        any(isinstance(each, QgsVectorLayer) for each in node.checkedLayers())
+        or isinstance(getattr(node, "layer", list)(), QgsVectorLayer)
+        for node in root.children()
+    ]
+    QgsProject.instance().addMapLayer(layer, addToLegend=False)
+    root.insertLayer(max((n + 1 for n, has in enumerate(holds_vectors) if has), default=0), layer)
+
+
+def result_layer(path: Path, name: str = "") -> QgsVectorLayer:
+    """Opens the layer of a GeoPackage that a job wrote."""
+    return QgsVectorLayer(f"{path}|layername={layer_name(path.stem)}", name or path.stem, "ogr")
+
+
+def written_layer(
+    path: Path,
+    features: Iterable[QgsFeature],
+    fields: QgsFields,
+    kind: Qgis.WkbType,
+    crs: QgsCoordinateReferenceSystem,
+) -> QgsVectorLayer:
+    """Writes the features to a new GeoPackage, and opens it."""
+    options = QgsVectorFileWriter.SaveVectorOptions()
+    options.layerName = layer_name(path.stem)
+    context = QgsProject.instance().transformContext()
+    writer = QgsVectorFileWriter.create(str(path), fields, kind, crs, context, options)
+    is_written = not writer.errorMessage() and writer.addFeatures(list(features))
+    problem = writer.errorMessage()
+    del writer  # this closes the file
+    if not is_written:
+        raise UserError(f"Cannot write '{path}' ({problem}). Choose another folder.")
+    return result_layer(path)
