@@ -16,11 +16,12 @@ from qgis.core import (
     QgsCoordinateTransformContext,
     QgsDistanceArea,
     QgsFeature,
+    QgsGeometry,
     QgsPointXY,
     QgsProcessingFeedback,
     QgsRasterLayer,
     QgsRectangle,
-    QgsReferencedRectangle,
+    QgsReferencedGeometry,
 )
 
 from ..spec.cards import read_description
@@ -37,6 +38,7 @@ _MAX_COARSENESS = 1.3  # the first zoom level with pixels up to this many times 
 _MARGIN_M = 50  # holds a crop's context, and room to align it
 _MAX_FOOTPRINT_M = 2000
 _AREA_BOX_M = 100
+_STEPS_PER_OUTLINE = 200  # a straight side is curved in another CRS
 _MAX_BLOCKS, _MAX_SIDE_BLOCKS = 200_000, 4000
 _MAX_RUN_BLOCKS = 8
 
@@ -97,13 +99,19 @@ class LayerCopier:
                 continue
         return boxes
 
-    def covering(self, area: QgsReferencedRectangle) -> list[QgsRectangle]:
-        """Returns boxes of the size of large buildings that cover an area, in the layer's CRS."""
-        transform = QgsCoordinateTransform(area.crs(), self._crs, self._context)
-        try:
-            whole = transform.transformBoundingBox(area).intersect(self._extent)
-        except TransformError:
+    def within(self, boxes: list[QgsRectangle], area: QgsReferencedGeometry) -> list[QgsRectangle]:
+        """Returns those boxes, in the layer's CRS, that reach into an area."""
+        outline = self._placed(area)
+        if outline.isEmpty():
             return []
+        engine = QgsGeometry.createGeometryEngine(outline.constGet())
+        engine.prepareGeometry()
+        shapes = map(QgsGeometry.fromRect, boxes)
+        return [box for box, shape in zip(boxes, shapes) if engine.intersects(shape.constGet())]
+
+    def covering(self, area: QgsReferencedGeometry) -> list[QgsRectangle]:
+        """Returns boxes of the size of large buildings that cover an area, in the layer's CRS."""
+        whole = self._placed(area).boundingBox().intersect(self._extent)
         unit_m = metres_per_unit(self._crs, whole.center(), self._context)
         if whole.isEmpty() or not unit_m > 0:
             return []
@@ -112,7 +120,16 @@ class LayerCopier:
             (west + column * side, north - row * side)
             for column, row in self._blocks([whole], side)
         )
-        return [QgsRectangle(x, y - side, x + side, y) for x, y in corners]
+        return self.within([QgsRectangle(x, y - side, x + side, y) for x, y in corners], area)
+
+    def _placed(self, area: QgsReferencedGeometry) -> QgsGeometry:
+        """Returns an area in the layer's CRS, or nothing if it lies off that CRS."""
+        outline = area.densifyByDistance(area.length() / _STEPS_PER_OUTLINE)
+        try:
+            outline.transform(QgsCoordinateTransform(area.crs(), self._crs, self._context))
+        except TransformError:
+            return QgsGeometry()
+        return outline
 
     def tile_count(self, boxes: list[QgsRectangle] | None, model: str | None = None) -> int:
         """Returns about how many tiles `copy` would download. It is 0 for a local layer."""

@@ -143,9 +143,9 @@ class JobAlgorithm(QgsProcessingAlgorithm):
             arguments[name] = reader.copy(folder / name, feedback)
         buildings = list(self._buildings.read(feedback)) if self._buildings else []
         for name, copier in request.copiers.items():
-            boxes = copier.covering(request.area) if request.area else None
-            if self._buildings:
-                boxes = copier.around(buildings, self._buildings.crs)
+            boxes = copier.around(buildings, self._buildings.crs) if self._buildings else None
+            if (area := request.area) is not None:
+                boxes = copier.covering(area) if boxes is None else copier.within(boxes, area)
             arguments[name] = copier.copy(
                 boxes, folder / name, feedback, arguments.get("MODEL"), arguments[MAX_TILES.name]
             )

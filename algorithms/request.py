@@ -9,6 +9,8 @@ from typing import Any
 
 from qgis.core import (
     QgsCoordinateReferenceSystem,
+    QgsFeatureRequest,
+    QgsGeometry,
     QgsMapLayer,
     QgsProcessingAlgorithm,
     QgsProcessingContext,
@@ -19,7 +21,7 @@ from qgis.core import (
     QgsProperty,
     QgsRasterLayer,
     QgsRectangle,
-    QgsReferencedRectangle,
+    QgsReferencedGeometry,
 )
 
 from ..spec.catalogue import BUNDLED_MODELS
@@ -27,21 +29,18 @@ from ..spec.declaration import AnyJob
 from ..spec.errors import UserError
 from ..spec.formats import LAYER_SEPARATOR, require_format, split_source
 from ..spec.parameters import Kind, Parameter, as_extent, as_number
+from ..spec.shared_parameters import AREA
 from ..spec.staging import draft_folder
 from ..spec.urls import without_secrets
-from .compat import NULL
+from .compat import NULL, SKIP_VALIDITY_CHECKS
 from .definitions import FOLDER_SEPARATOR
 from .destination import file_of, is_table_of, refuse_if_open
 from .fetching import LayerCopier
 from .rasters import is_plain_raster, overrides
 from .sources import is_as_stored, is_local, source_of
 
-_BUILDINGS = (
-    "FOOTPRINTS",
-    "INPUT",
-    "LABELS",
-    "AREA",
-)  # imagery is fetched around the first that is given
+# Imagery is fetched around the first of these that is given. Labels count only without an area.
+_BUILDINGS, _LABELS = ("FOOTPRINTS", "INPUT"), "LABELS"
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ class Request:
     sources: dict[str, Source] = field(default_factory=dict)
     copiers: dict[str, LayerCopier] = field(default_factory=dict)
     buildings: QgsProcessingFeatureSource | None = None  # where the copiers must fetch
-    area: QgsReferencedRectangle | None = None  # where they must fetch without buildings
+    area: QgsReferencedGeometry | None = None  # they fetch nothing outside it
     originals: dict[str, str] = field(default_factory=dict)  # the files behind what QGIS copies
     sinks: dict[str, str] = field(default_factory=dict)  # outputs that are not files
 
@@ -95,7 +94,11 @@ class RequestReader:
                 if is_table_of(destination, layer):
                     raise UserError(f"{output} would overwrite the input {name}. Choose another.")
         if request.copiers:
-            request.buildings = self._buildings()
+            request.area = self._outline_of_area()
+            names = _BUILDINGS if request.area is not None else (*_BUILDINGS, _LABELS)
+            request.buildings = next(
+                (each for each in map(self._placed, names) if each is not None), None
+            )
         return request
 
     def _given(self, parameter: Parameter) -> Any:
@@ -196,19 +199,7 @@ class RequestReader:
         return self._raster(parameter, value)
 
     def _area(self, parameter: Parameter, value: Any) -> str | None:
-        if extent := as_extent(str(value)):
-            west, east, south, north, crs_name = extent
-            crs = QgsCoordinateReferenceSystem(crs_name or "EPSG:4326")
-            self._request.area = QgsReferencedRectangle(QgsRectangle(west, south, east, north), crs)
-            return str(value)
-        name = self._features(parameter, value)
-        if self._request.copiers and (
-            source := self._algorithm.parameterAsSource(
-                self._parameters, parameter.name, self._context
-            )
-        ):
-            self._request.area = QgsReferencedRectangle(source.sourceExtent(), source.sourceCrs())
-        return name
+        return str(value) if as_extent(str(value)) else self._features(parameter, value)
 
     def _features(self, parameter: Parameter, value: Any) -> str | None:
         """The name for the engine to read, or None where QGIS must copy the features for it."""
@@ -243,19 +234,29 @@ class RequestReader:
         if source := source_of(layer):
             self._request.originals[name] = source
 
-    def _buildings(self) -> QgsProcessingFeatureSource | None:
-        request = self._request
-        for name in _BUILDINGS:
-            if name in request.sources or request.arguments.get(name):
-                source = self._algorithm.parameterAsSource(self._parameters, name, self._context)
-                if source is None or not source.sourceCrs().isValid():
-                    raise UserError(
-                        "QGIS must know where the buildings are, to fetch the imagery. Add the "
-                        "footprints to the project, or export them as a GeoPackage, and choose "
-                        "that layer."
-                    )
-                return source
-        return None
+    def _outline_of_area(self) -> QgsReferencedGeometry | None:
+        if extent := as_extent(self._request.arguments.get(AREA.name) or ""):
+            west, east, south, north, crs_name = extent
+            outline = QgsGeometry.fromRect(QgsRectangle(west, south, east, north))
+            crs = QgsCoordinateReferenceSystem(crs_name or "EPSG:4326")
+            return QgsReferencedGeometry(outline, crs)
+        if (source := self._placed(AREA.name)) is None:
+            return None
+        features = source.getFeatures(QgsFeatureRequest().setNoAttributes(), SKIP_VALIDITY_CHECKS)
+        outline = QgsGeometry.unaryUnion([each.geometry().makeValid() for each in features])
+        return QgsReferencedGeometry(outline, source.sourceCrs())
+
+    def _placed(self, name: str) -> QgsProcessingFeatureSource | None:
+        """Returns the features of a parameter, if it is given, to fetch the imagery around them."""
+        if not (name in self._request.sources or self._request.arguments.get(name)):
+            return None
+        source = self._algorithm.parameterAsSource(self._parameters, name, self._context)
+        if source is None or not source.sourceCrs().isValid():
+            raise UserError(
+                f"QGIS must know where the buildings are, to fetch the imagery. Add {name} to the "
+                "project, or export it as a GeoPackage, and choose that layer."
+            )
+        return source
 
     def _output_layer(self, parameter: Parameter, value: Any) -> str | None:
         if file := file_of(str(value), self._context):

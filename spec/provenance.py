@@ -6,6 +6,7 @@ POST_IMAGE, PRE_IMAGE = "Post-event image", "Pre-event image"
 POST_DATE, PRE_DATE = "Post-event date", "Pre-event date"
 FOOTPRINTS = "Footprints"  # says so if the outlines were detected
 MODEL = "Model"
+AREA = "Area"  # WKT in longitude and latitude, if AREA was given. Nothing outside it was analysed.
 
 
 def read_provenance(description: str) -> dict[str, str]:

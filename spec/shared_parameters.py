@@ -63,6 +63,9 @@ AREA = Parameter(
 EVENT_DATE = Parameter(
     "EVENT_DATE", Kind.TEXT, "Date of the event", "Write the year first, as in 2021-08-14."
 )
+BUILDINGS_AREA = replace(
+    AREA, help=f"{AREA.help} Buildings whose middle lies outside are left out of the result."
+)
 MODEL = Parameter(
     "MODEL",
     Kind.MODEL,

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import shapely
 import torch
 
 from ...models.checkpoint import Checkpoint, load_damage_model
@@ -21,6 +22,7 @@ from ...spec.fields import NEEDS_REVIEW
 from ..crops.domain_shift import DomainShift
 from ..crops.extraction import CropExtractor
 from ..crops.visibility import screen_ground
+from ..geometry.areas import Area
 from ..io.rasters.imagery import Imagery
 from ..runtime.progress import Progress
 from ..types import Floats, Mask
@@ -109,13 +111,20 @@ def problems_on_buildings(
         yield _beyond_resolution(post, model, found, predictor.probabilities([crops]))
 
 
-def problems_on_ground(imagery: Imagery, model: Checkpoint) -> Iterator[ImageryProblem]:
-    """Yields what speaks against running a model over a whole image."""
+def problems_on_ground(
+    imagery: Imagery, model: Checkpoint, area: Area | None
+) -> Iterator[ImageryProblem]:
+    """Yields what speaks against running a model over an area of an image, or all of it."""
     yield from _coarse_pixels(imagery, model)
     side_px = np.minimum(_PROBE_PX * _PROBE_PIXEL_M / imagery.pixel_sides_m, imagery.size_px)
     shares = (np.array(list(np.ndindex(_PROBES, _PROBES))) + 0.5) / _PROBES
     size = np.full(2, _PROBE_PX)
-    corners = np.floor(shares * (imagery.size_px - side_px))
+    inside = imagery.part_in(area)
+    low, high = np.reshape(inside.bounds, (2, 2))
+    corners = np.floor(low + shares * (high - low - side_px)).clip(0, imagery.size_px - side_px)
+    is_inside = shapely.intersects(inside, shapely.box(*corners.T, *(corners + side_px).T))
+    if not len(corners := corners[is_inside]):
+        return
     pictures = torch.from_numpy(
         np.stack([imagery.resampled(n, n + side_px, size) for n in corners])
     )

@@ -12,11 +12,14 @@ from ...spec.errors import UserError
 from ...spec.fields import DAMAGE_FIELDS, DOUBT, IMAGE_ID, KNOWN_GRADE, OTHER_VERDICT, Status
 from ...spec.jobs.assess import AssessArguments, AssessResults
 from ...spec.jobs.detect import DetectArguments
+from ...spec.provenance import AREA, read_provenance
 from ...spec.style import damage_style
 from ..damage.assessment import Assessment
 from ..damage.columns import NO_GRADE, damage_columns, grades_in, legend, model_columns, tally
 from ..datasets.labels import read_labelled
+from ..geometry.areas import Area
 from ..geometry.footprints import Footprints
+from ..io.vectors.areas import read_area, rows_in
 from ..io.vectors.layers import Layer, read_layer
 from ..io.vectors.output import layer_output
 from ..review.matching import MatchedReviews
@@ -35,14 +38,17 @@ _DETECTED = (
 def run(arguments: AssessArguments, progress: Progress) -> AssessResults:
     fills_gaps = arguments.buildings == "unassessed"
     with layer_output(Path(arguments.output)) as output:
+        area = read_area(arguments.area) if arguments.area else None
         if arguments.footprints:
             layer, surveyed = _read_footprints(arguments.footprints, arguments, progress)
+            if area and not fills_gaps:
+                layer, surveyed = _limited(layer, surveyed, area, progress)
         else:
             layer, surveyed = _detect_footprints(arguments, progress.part(0, 0.5))
             progress = progress.part(0.5, 1)
         footprints = layer.footprints()
         matched = MatchedReviews.read(arguments.reviews, footprints, progress)
-        wanted = _gaps(layer) if fills_gaps else None
+        wanted = _gaps(layer, area) if fills_gaps else None
         with open_assessor(
             arguments.model, arguments.images, footprints, arguments.device, progress, wanted
         ) as assessor:
@@ -53,13 +59,15 @@ def run(arguments: AssessArguments, progress: Progress) -> AssessResults:
             is_taught = bool(matched.reviews or surveyed)
             assessment = assessor.assess(progress.part(0, 0.95), problems, with_features=is_taught)
         columns, classes = damage_columns(assessment), assessment.classes
-        provenance = provenance_of(arguments.model, assessment.provenance)
+        provenance = provenance_of(
+            arguments.model, assessment.provenance, None if fills_gaps else area
+        )
         if not arguments.footprints:
             provenance["Footprints"] = _DETECTED
         is_graded = np.isfinite(assessment.probabilities[:, 0])
         if fills_gaps:
             _keep_earlier(columns, layer, ~is_graded)
-            provenance["Earlier result"] = "; ".join(layer.description.splitlines()) or layer.title
+            provenance |= _earlier_provenance(layer)
         matched = matched.on_images(columns[IMAGE_ID], arguments.carry_over, progress)
         # The rows that an earlier result keeps have their known grades in them already.
         earlier = surveyed_grades(layer.columns).items() if fills_gaps else ()
@@ -134,7 +142,7 @@ def _detect_footprints(
     with tempfile.TemporaryDirectory() as folder:
         path, model = str(Path(folder, "buildings.gpkg")), BUILDING_MODELS[0]
         skipped, device = arguments.skipped_checks, arguments.device
-        asked = DetectArguments(arguments.images.pre, None, model, skipped, device, path)
+        asked = DetectArguments(arguments.images.pre, arguments.area, model, skipped, device, path)
         if not detect.run(asked, progress).buildings:
             raise UserError("No building was found on the pre-event image. Give FOOTPRINTS.")
         progress.warn(f"The buildings were {_DETECTED}.")
@@ -159,12 +167,31 @@ def _read_footprints(
     return layer, {row: grade for row, grade in enumerate(grades) if grade is not None}
 
 
-def _gaps(layer: Layer) -> Mask:
+def _limited(
+    layer: Layer, surveyed: dict[int, int], area: Area, progress: Progress
+) -> tuple[Layer, dict[int, int]]:
+    """Leaves out the footprints outside the area, and their known grades."""
+    rows = rows_in(area, layer)
+    progress.log(f"{len(rows):,} of the {len(layer.wkb):,} footprints lie in the area.")
+    return layer.take(rows), {n: surveyed[row] for n, row in enumerate(rows) if row in surveyed}
+
+
+def _earlier_provenance(layer: Layer) -> dict[str, str]:
+    """A layer whose gaps are filled keeps all its buildings, and so also its area."""
+    lines = [each for each in layer.description.splitlines() if not each.startswith(f"{AREA}: ")]
+    area = read_provenance(layer.description).get(AREA)
+    return {"Earlier result": "; ".join(lines) or layer.title} | ({AREA: area} if area else {})
+
+
+def _gaps(layer: Layer, area: Area | None) -> Mask:
     is_building = np.array(layer.columns["dmg_status"]) != Status.NO_BUILDING.value
     gaps = (grades_in(layer) == NO_GRADE) & is_building
+    if area:
+        gaps &= np.isin(np.arange(len(gaps)), rows_in(area, layer))
     if not gaps.any():
+        where = " in AREA" if area else ""
         raise UserError(
-            f"Every building of '{layer.title}' has a grade, so there is no gap to fill."
+            f"Every building of '{layer.title}'{where} has a grade, so there is no gap to fill."
         )
     return np.asarray(gaps)
 

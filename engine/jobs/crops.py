@@ -9,6 +9,7 @@ from ...spec.jobs.crops import CropsArguments, CropsResults
 from ..crops.extraction import open_extractor
 from ..datasets.crop_set import write_crop_set
 from ..datasets.labels import read_labelled
+from ..io.vectors.areas import read_area, rows_in
 from ..io.vectors.layers import read_layer
 from ..runtime.outputs import staged_folder
 from ..runtime.progress import Progress
@@ -23,6 +24,9 @@ def run(arguments: CropsArguments, progress: Progress) -> CropsResults:
         else:
             layer = read_layer(source)
             grades = [None] * len(layer.wkb)
+        if arguments.area:
+            rows = rows_in(read_area(arguments.area), layer)
+            layer, grades = layer.take(rows), [grades[row] for row in rows]
         rule = load_damage_model(arguments.model).crop_rule
         images = raster_sources(arguments.images.post, arguments.images.pre)
         with open_extractor(*images, layer.footprints(), rule) as extractor:

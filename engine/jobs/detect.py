@@ -26,13 +26,13 @@ def run(arguments: DetectArguments, progress: Progress) -> DetectResults:
             for note in imagery.notes:
                 progress.warn(note)
             problems = accepted(
-                problems_on_ground(imagery, checkpoint), arguments.skipped_checks, progress
+                problems_on_ground(imagery, checkpoint, area), arguments.skipped_checks, progress
             )
             found = detect_buildings(imagery, checkpoint, device, progress.part(0, 0.97), area)
             about = {"Image": imagery.title, "Image date": str(imagery.date or "not recorded")}
         if not len(found.wkb):
             progress.warn(f"No building was found on '{imagery.title}'.")
-        provenance = provenance_of(arguments.model, about | describe_problems(problems))
+        provenance = provenance_of(arguments.model, about | describe_problems(problems), area)
         columns = {"score": found.scores.round(3).tolist()}
         features = NewFeatures(shapely.from_wkb(found.wkb), "Polygon", imagery.crs, columns)
         output.create(features, outline_style(), provenance)

@@ -22,6 +22,7 @@ from ..inference.imagery_checks import accepted, describe_problems, problems_on_
 from ..inference.predictor import Predictor
 from ..inference.regions import Regions, regions_of
 from ..io.rasters.imagery import open_imagery
+from ..io.vectors.areas import read_area
 from ..io.vectors.output import NewFeatures, layer_output
 from ..runtime.outputs import staged_files
 from ..runtime.progress import Progress
@@ -35,6 +36,7 @@ def run(arguments: HeatmapArguments, progress: Progress) -> HeatmapResults:
     destination = Path(arguments.output)
     layer_path = arguments.hotspots or destination.with_name(f"{destination.stem}_hotspots.gpkg")
     source = raster_source(arguments.image)
+    area = read_area(arguments.area) if arguments.area else None
     with (
         staged_files(destination) as (raster_path,),
         layer_output(Path(layer_path)) as layer,
@@ -51,16 +53,17 @@ def run(arguments: HeatmapArguments, progress: Progress) -> HeatmapResults:
         for note in imagery.notes:
             progress.warn(note)
         problems = accepted(
-            problems_on_ground(imagery, checkpoint), arguments.skipped_checks, progress
+            problems_on_ground(imagery, checkpoint, area), arguments.skipped_checks, progress
         )
         predictor = Predictor(
             checkpoint, choose_device(arguments.device, progress, checkpoint), progress
         )
-        heatmap = heatmap_of(imagery, checkpoint.crop_rule, predictor)
+        heatmap = heatmap_of(imagery, checkpoint.crop_rule, predictor, area)
         provenance = provenance_of(
             arguments.model,
             {"Image": imagery.title, "Image date": str(imagery.date or "not recorded")}
             | describe_problems(problems),
+            area,
         )
         style = heat_style(thresholds.display_low, thresholds.display_high)
         with (
@@ -91,7 +94,7 @@ def run(arguments: HeatmapArguments, progress: Progress) -> HeatmapResults:
 def _report_hidden(title: str, searched_m2: float, hidden_m2: float, progress: Progress) -> None:
     """Refuses an image that shows no ground. On the map, hidden ground looks like quiet ground."""
     if not searched_m2 + hidden_m2:
-        raise UserError(f"The image '{title}' is all no-data. Choose another.")
+        raise UserError(f"The image '{title}' is all no-data in this area. Choose another.")
     share = searched_m2 / (searched_m2 + hidden_m2)
     if share < _MIN_SEEN:
         raise UserError(

@@ -12,9 +12,11 @@ import numpy as np
 
 from ...models.checkpoint import load_damage_model
 from ...spec.errors import UserError
+from ...spec.provenance import AREA
 from ...spec.shared_parameters import ImagePair, RasterInput
 from ..crops.extraction import open_extractor
 from ..damage.assessment import Assessor
+from ..geometry.areas import Area
 from ..geometry.footprints import Footprints
 from ..inference.device_choice import choose_device
 from ..io.rasters.source import RasterSource
@@ -34,10 +36,13 @@ def raster_sources(
     return raster_source(post), replace(raster_source(pre), is_pre_event=True) if pre else None
 
 
-def provenance_of(model: str, inputs: Mapping[str, str]) -> dict[str, str]:
+def provenance_of(
+    model: str, inputs: Mapping[str, str], area: Area | None = None
+) -> dict[str, str]:
     """Returns what a result records of how it was made."""
     now = datetime.now(UTC).isoformat(timespec="seconds")
-    return {**inputs, "Model": Path(model).name, "Assessed": now}
+    made = {**inputs, "Model": Path(model).name, "Assessed": now}
+    return made | {AREA: area.wkt} if area else made
 
 
 def learning_provenance(labels: int) -> dict[str, str]:

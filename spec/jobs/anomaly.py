@@ -9,7 +9,7 @@ from ..catalogue import ANOMALY_MODELS
 from ..checks import Check, checks_to_skip
 from ..declaration import Job, LayerResults, argument, group
 from ..parameters import Kind, Parameter
-from ..shared_parameters import DEVICE, MODEL, POST, REPORT, RasterInput, crs_of, raster
+from ..shared_parameters import AREA, DEVICE, MODEL, POST, REPORT, RasterInput, crs_of, raster
 
 _MODEL = replace(
     MODEL,
@@ -50,6 +50,7 @@ class HazardInput:
 @dataclass(frozen=True)
 class HeatmapArguments:
     image: RasterInput = raster(IMAGE)
+    area: str | None = argument(AREA)
     model: str = argument(replace(_MODEL, default="overhead-anomaly"))
     hazard: HazardInput = group(HazardInput)
     skipped_checks: frozenset[Check] = checks_to_skip()

@@ -9,6 +9,7 @@ from ..checks import Check, checks_to_skip
 from ..declaration import Job, LayerResults, argument, group
 from ..parameters import Kind, Parameter
 from ..shared_parameters import (
+    BUILDINGS_AREA,
     CARRY_OVER,
     DEVICE,
     FOOTPRINTS,
@@ -34,6 +35,7 @@ class AssessArguments:
             optional=True,
         )
     )
+    area: str | None = argument(BUILDINGS_AREA)
     model: str = argument(MODEL)
     reviews: str | None = argument(
         replace(

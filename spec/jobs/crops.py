@@ -6,13 +6,21 @@ from dataclasses import dataclass, replace
 
 from ..declaration import Job, Results, argument, group
 from ..parameters import Kind, Parameter
-from ..shared_parameters import FOOTPRINTS, MODEL, ImagePair, LabelOptions, labels_for
+from ..shared_parameters import (
+    BUILDINGS_AREA,
+    FOOTPRINTS,
+    MODEL,
+    ImagePair,
+    LabelOptions,
+    labels_for,
+)
 
 
 @dataclass(frozen=True)
 class CropsArguments:
     images: ImagePair = group(ImagePair)
     footprints: str = argument(FOOTPRINTS)
+    area: str | None = argument(BUILDINGS_AREA)
     labels: LabelOptions = labels_for("FOOTPRINTS")
     model: str = argument(
         replace(

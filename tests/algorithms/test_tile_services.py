@@ -20,6 +20,7 @@ from qgis.core import (
 from aftermath.algorithms.fetching import LayerCopier
 from aftermath.algorithms.tile_requests import TileRequests
 from aftermath.spec.errors import UserError
+from aftermath.tools.town import NORTH, WEST
 
 KINDS = {
     "xyz": ("{z}/{x}/{y}.png", {"type": "xyz", "zmax": "19"}),
@@ -145,6 +146,21 @@ def test_only_the_tiles_around_the_footprints_are_fetched(assess, service, town,
     paths = {line.split()[6] for line in service.log.read_text().splitlines() if "GET" in line}
     assert 0 < sum(each.startswith("/18/") for each in paths) <= 4
     assert len(paths) <= 6  # the rest fill in for the tiles that are missing
+
+
+def test_only_the_tiles_of_the_area_are_fetched(assess, processing, service, tmp_path):
+    def fetched():
+        return len(set(re.findall(r"GET (/18/\S+)", service.log.read_text())))
+
+    extent = f"{WEST},{WEST + 70},{NORTH - 70},{NORTH} [EPSG:32616]"
+    assert 0 < assess(POST=service("xyz"), AREA=extent).featureCount() < 10
+    assert 0 < fetched() <= 6
+    area = processing.run("native:extenttolayer", {"INPUT": extent, "OUTPUT": "memory:"})["OUTPUT"]
+    for given in (extent, area):
+        parameters = {"IMAGE": service("xyz"), "AREA": given, "OUTPUT": str(tmp_path / "heat.tif")}
+        processing.run("aftermath:heatmap", parameters)
+        with rasterio.open(tmp_path / "heat.tif") as heat:
+            assert heat.read(1, masked=True).count() == pytest.approx(70 * 70, rel=0.1)
 
 
 def test_footprints_that_qgis_does_not_read_cannot_say_what_to_fetch(assess, service, tmp_path):

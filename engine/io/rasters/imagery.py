@@ -14,10 +14,13 @@ import rasterio
 import shapely
 from numpy.typing import NDArray
 from rasterio.enums import Resampling
+from shapely.geometry.base import BaseGeometry
 
 from ....spec.dates import date_in
 from ....spec.errors import UserError
 from ...geometry.affines import Affines
+from ...geometry.areas import Area
+from ...geometry.shapes import repaired
 from ...types import Floats
 from .acquisitions import require_one_side_of_event
 from .files import version_of
@@ -148,6 +151,22 @@ class Imagery:
     def pixels_at(self, lon_lat: Floats) -> Floats:
         """Returns the column and row of each place."""
         return self._mosaic.grid.pixels_at(lon_lat)
+
+    def part_in(self, area: Area | None) -> BaseGeometry:
+        """Returns the part of the image that lies in an area, or all of it, in its pixels."""
+        whole = shapely.box(0, 0, *self.size_px)
+        if area is None:
+            return whole
+        with np.errstate(invalid="ignore"):
+            parts = shapely.transform(shapely.get_parts(area.in_degrees), self.pixels_at)
+            placed = repaired(parts[np.isfinite(shapely.length(parts))])
+        inside = shapely.union_all(placed).intersection(whole).buffer(0)
+        if inside.is_empty:
+            raise UserError(
+                f"AREA ({area.title}) lies outside the image '{self.title}'. Check that both are "
+                "of the same place. An extent is west,east,south,north."
+            )
+        return inside
 
     def reaches(self, low: NDArray[Any], high: NDArray[Any]) -> bool:
         """Returns whether any of its rasters reaches into this window. It reads no pixels."""

@@ -2,25 +2,46 @@
 
 from __future__ import annotations
 
+import numpy as np
 import shapely
 from pyproj import CRS
 from pyproj.exceptions import ProjError
 
 from ....spec.errors import UserError
 from ....spec.parameters import as_extent
+from ...geometry.areas import Area
 from ...geometry.projections import LON_LAT
-from ...geometry.shapes import Shapes
-from .layers import read_layer
+from ...types import Indices
+from .layers import Layer, read_layer
 
 
-def read_area(source: str) -> Shapes:
+def read_area(source: str) -> Area:
     """Returns the polygons of a layer, or the rectangle of an extent."""
-    extent = as_extent(source)
-    if not extent:
-        area = read_layer(source).footprints()
-        if not (shapely.get_dimensions(shapely.from_wkb(area.wkb, on_invalid="ignore")) == 2).any():
-            raise UserError(f"AREA: '{area.title}' has no polygons. Give polygons, or an extent.")
-        return area
+    if extent := as_extent(source):
+        area = _rectangle(source, extent)
+    else:
+        shapes = read_layer(source).footprints()
+        area = Area(shapes.wkb, shapes.crs, shapes.title)
+    if area.in_degrees.is_empty:
+        raise UserError(
+            f"AREA: '{area.title}' has no polygons, or their coordinates do not fit its CRS. Give "
+            "polygons, or an extent."
+        )
+    return area
+
+
+def rows_in(area: Area, layer: Layer) -> Indices:
+    """Returns the rows of the footprints whose middle lies in the area. There must be some."""
+    rows = np.flatnonzero(area.contains(layer.footprints()))
+    if not len(rows):
+        raise UserError(
+            f"No footprint of '{layer.title}' lies in AREA ({area.title}). Check that both are of "
+            "the same place. An extent is west,east,south,north."
+        )
+    return rows
+
+
+def _rectangle(source: str, extent: tuple[float, float, float, float, str]) -> Area:
     west, east, south, north, crs_name = extent
     is_in_degrees = max(abs(west), abs(east)) <= 360 and max(abs(south), abs(north)) <= 90
     if not (west < east and south < north and (crs_name or is_in_degrees)):
@@ -34,6 +55,4 @@ def read_area(source: str) -> Shapes:
         raise UserError(
             f"AREA: the CRS '{crs_name}' is unknown. Give one such as EPSG:4326."
         ) from error
-    # A straight side is curved in another CRS.
-    rectangle = shapely.box(west, south, east, north).segmentize((east - west + north - south) / 50)
-    return Shapes(shapely.to_wkb([rectangle]), crs, "the extent")
+    return Area(shapely.to_wkb([shapely.box(west, south, east, north)]), crs, "the extent")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,7 @@ from ....spec.errors import UserError
 from ....spec.urls import source_title
 from ...geometry.footprints import Footprints
 from ...geometry.projections import projection_of
+from ...types import Indices
 
 EVERY_FIELD = "*"
 GEOMETRY = "<geometry>"  # the column of WKB in a layer's table
@@ -65,6 +66,11 @@ class Layer:
     def field_names(self) -> list[str]:
         """The names of all its fields, also of those that are not in `columns`."""
         return [each for each in self.table.column_names if each != GEOMETRY]
+
+    def take(self, rows: Indices) -> Layer:
+        """Returns a layer of only these rows."""
+        columns = {name: [values[row] for row in rows] for name, values in self.columns.items()}
+        return replace(self, wkb=self.wkb[rows], columns=columns, table=self.table.take(rows))
 
     def footprints(self) -> Footprints:
         """Returns its geometries as buildings, and refuses a layer that cannot be placed."""

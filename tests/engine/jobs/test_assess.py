@@ -7,7 +7,7 @@ import pytest
 import rasterio
 import rasterio.shutil
 import shapely
-from pyproj import Transformer
+from pyproj import Geod, Transformer
 from rasterio.enums import Resampling
 from rasterio.vrt import WarpedVRT
 
@@ -17,6 +17,7 @@ from aftermath.engine.runtime.progress import Progress
 from aftermath.spec.cards import BUNDLED_FOLDER
 from aftermath.spec.errors import Cancelled, UserError
 from aftermath.spec.fields import PROBABILITY_FIELDS
+from aftermath.spec.provenance import read_provenance
 from aftermath.tools.town import NORTH, WEST
 
 
@@ -213,3 +214,40 @@ def test_a_cancelled_job_leaves_nothing(assess, tmp_path):
     with pytest.raises(Cancelled):
         assess(progress=progress)
     assert not any(tmp_path.iterdir())
+
+
+def test_an_area_limits_the_layer_and_is_recorded(assess, job, clean, outlines, town, tmp_path):
+    def recorded(path):
+        about = pyogrio.read_info(path, 0)["layer_metadata"]["DESCRIPTION"]
+        assert about.count("POLYGON") == 1
+        return shapely.from_wkt(read_provenance(about)["Area"])
+
+    extent = f"{WEST},{WEST + 200},{NORTH - 400},{NORTH} [EPSG:32616]"
+    is_inside = shapely.get_x(shapely.point_on_surface(outlines)) < WEST + 200
+    found, first = assess(AREA=extent, LABEL_FIELD="drawn"), tmp_path / "damage.gpkg"
+    assert found["address"] == np.array(clean["address"])[is_inside].tolist()
+    assert found["dmg_known"] == found["drawn"]
+    area = recorded(first)
+    assert abs(Geod(ellps="WGS84").geometry_area_perimeter(area)[0]) == pytest.approx(8e4, 0.01)
+    with pytest.raises(UserError, match="lies in AREA"):
+        assess(AREA="10,11,50,51")
+    cut = job(
+        "crops", POST=town.post, FOOTPRINTS=town.footprints, AREA=extent, OUTPUT=tmp_path / "c"
+    )
+    assert cut["buildings"] == is_inside.sum()
+
+
+def test_gaps_are_filled_only_in_the_area(assess, town, rewrite, tmp_path):
+    whole = f"{WEST - 500},{WEST + 900},{NORTH - 900},{NORTH + 500} [EPSG:32616]"
+    strip = rewrite(town.post, "strip.tif", lambda pixels: pixels[:, :, :200])
+    first = assess(POST=strip, PRE=None, AREA=whole, OUTPUT=tmp_path / "first.gpkg")
+    half = f"{WEST},{WEST + 250},{NORTH - 400},{NORTH} [EPSG:32616]"
+    filled = assess(FOOTPRINTS=tmp_path / "first.gpkg", BUILDINGS="unassessed", AREA=half)
+    assert len(filled["damage"]) == len(first["damage"])
+    assert first["damage"].count(None) > filled["damage"].count(None) > 10
+    before, after = (
+        pyogrio.read_info(tmp_path / name, 0)["layer_metadata"]["DESCRIPTION"]
+        for name in ("first.gpkg", "damage.gpkg")
+    )
+    assert read_provenance(after)["Area"] == read_provenance(before)["Area"]
+    assert after.count("POLYGON") == 1

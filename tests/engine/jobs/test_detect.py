@@ -48,6 +48,8 @@ def test_assess_detects_buildings_only_on_a_pre_event_image(assess, clean, tmp_p
     assert found["damage"].count(3) == pytest.approx(clean["damage"].count(3), rel=0.3)
     about = pyogrio.read_info(tmp_path / "damage.gpkg", 0)["layer_metadata"]["DESCRIPTION"]
     assert "Footprints: detected on the pre-event image" in about
+    extent = f"{WEST},{WEST + 200},{NORTH - 150},{NORTH} [EPSG:32616]"
+    assert 5 < len(assess(FOOTPRINTS=None, AREA=extent)["damage"]) < len(found["damage"]) / 2
     with pytest.raises(UserError, match="Destroyed buildings cannot be found"):
         assess(FOOTPRINTS=None, PRE=None)
 

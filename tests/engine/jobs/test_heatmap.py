@@ -8,6 +8,7 @@ from rasterio.warp import Resampling, calculate_default_transform, reproject
 
 from aftermath.engine.inference import sliding_window
 from aftermath.spec.errors import UserError
+from aftermath.tools.town import NORTH, WEST
 
 
 @pytest.fixture
@@ -47,6 +48,20 @@ def test_blocks_leave_no_seams(heatmap, monkeypatch):
     in_pieces, merged = heatmap()
     assert in_pieces == pytest.approx(whole, abs=3e-3)
     assert merged["area_m2"] == pytest.approx(hotspots["area_m2"], abs=3)
+
+
+def test_an_area_limits_the_map_and_changes_no_value(heatmap, write_layer, tmp_path):
+    whole = heatmap()[0]
+    corners = [(WEST + 130, NORTH - 70), (WEST + 330, NORTH - 70), (WEST + 130, NORTH - 200)]
+    area = shapely.Polygon(corners)
+    heat, hotspots = heatmap(AREA=write_layer("area.gpkg", [area]))
+    with rasterio.open(tmp_path / "heat.tif") as raster:
+        left, top = round(raster.bounds.left - WEST), round(NORTH - raster.bounds.top)
+    assert min(left, top) > 0
+    is_mapped, same = np.isfinite(heat), whole[top:, left:][: heat.shape[0], : heat.shape[1]]
+    assert is_mapped.sum() == pytest.approx(area.area, rel=0.02)
+    assert heat[is_mapped] == pytest.approx(same[is_mapped], abs=3e-3)
+    assert area.buffer(2).contains(shapely.union_all(shapely.from_wkb(hotspots["geom"])))
 
 
 def test_no_data_stays_no_data_and_its_edge_is_not_hot(heatmap, town, rewrite):
