@@ -83,15 +83,6 @@ def image_ids(key: str, fingerprints: NDArray[np.bytes_]) -> list[str]:
     return [f"{key}:{each.decode()}" for each in fingerprints.tolist()]
 
 
-def key_in(image_id: str | None) -> str:
-    """Returns the `image_key` in a value of `dmg_img_id`, which is empty if there is none."""
-    return str(image_id or "").rpartition(":")[0]
-
-
-def date_in_key(key: str) -> str:
-    return key.partition(":")[2]
-
-
 @dataclass(frozen=True)
 class Fingerprints:
     """Decoded fingerprints. A missing or damaged one shows no square."""

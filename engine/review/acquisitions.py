@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...spec.fields import Status
+from ...spec.image_keys import date_in_key, key_in
 from ...spec.reviews import Review
-from ..crops.fingerprints import Fingerprints, date_in_key, key_in
+from ..crops.fingerprints import Fingerprints
 from ..types import Mask
 
 # Correlations of fingerprints. docs/benchmarks.md gives those of real imagery.

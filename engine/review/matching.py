@@ -11,9 +11,9 @@ import numpy as np
 
 from ...spec.errors import UserError
 from ...spec.grades import GRADES
+from ...spec.image_keys import date_in_key, key_in
 from ...spec.jobs.reviews import OtherImage
 from ...spec.reviews import Review, ReviewFile
-from ..crops.fingerprints import date_in_key, key_in
 from ..geometry.footprints import Footprints
 from ..runtime.progress import Progress
 from .acquisitions import compare_images

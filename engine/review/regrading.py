@@ -15,8 +15,9 @@ import numpy as np
 
 from ...spec.errors import UserError
 from ...spec.fields import IMAGE_ID, OTHER_VERDICT, PROBABILITY_FIELDS, Status
+from ...spec.image_keys import key_in
 from ...spec.reviews import reviewed_fields
-from ..crops.fingerprints import image_ids, key_in
+from ..crops.fingerprints import image_ids
 from ..damage.assessment import Assessment
 from ..damage.columns import legend, model_columns
 from ..types import Columns, Floats, Indices, Mask

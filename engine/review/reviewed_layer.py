@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...spec.fields import IMAGE_ID, KNOWN_GRADE, Status
+from ...spec.image_keys import key_in
 from ...spec.reviews import CHECK, VERDICTS, Review, ReviewFile
-from ..crops.fingerprints import key_in
 from ..damage.columns import NO_GRADE, grades_in
 from ..geometry.footprints import Footprints
 from ..io.vectors.layers import Layer

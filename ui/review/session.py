@@ -12,8 +12,9 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ...algorithms.job import Values
 from ...spec.errors import UserError
-from ...spec.fields import Status, described
+from ...spec.fields import IMAGE_ID, Status, described
 from ...spec.grades import GRADES
+from ...spec.image_keys import key_in
 from ...spec.jobs.regrade import RegradeResults
 from ...spec.jobs.reviews import CHECK_QUEUE, MATCH, OtherImage
 from ...spec.reviews import CHECK, MAP, TEACH, Review, ReviewFile, review_context, reviewed_fields
@@ -48,7 +49,7 @@ class Session(QObject):
         file.create()
         super().__init__(parent)
         self.layer, self.file, self._workspace = layer, file, workspace
-        self.arguments = workspace.arguments()
+        self.arguments, self._origin = workspace.arguments(), workspace.origin
         self.queue, self.share = TEACH, Share(*workspace.share)
         self.ledger, self.learning, self.line = Ledger(), Learning(), Line(self._is_done)
         self.other_images: list[OtherImage] = []
@@ -103,6 +104,12 @@ class Session(QObject):
         for queue in (TEACH, CHECK):
             found[queue] = Progress(tally[queue], found[queue].left if queue in found else None)
         return found
+
+    def view_arguments(self, feature_id: int) -> Values:
+        """Returns the layer and the imagery that a building was graded from, for its pictures."""
+        earlier = self._origin.earlier
+        imagery = earlier and earlier.get(key_in(self.layer.getFeature(feature_id)[IMAGE_ID]))
+        return {"INPUT": self.arguments["INPUT"], **imagery} if imagery else self.arguments
 
     def reread(self) -> None:
         """Reads the review file again, as after a merge."""

@@ -62,7 +62,7 @@ class Station(Viewer):
         self.session, self.pictures = session, None
         self.notice.show_text("")
         if session:
-            self.pictures = Prefetcher(session, session.arguments)
+            self.pictures = Prefetcher(session, session.view_arguments)
             self.pictures.arrived.connect(self.refresh)
             self.pictures.failed.connect(self.warn)
             session.changed.connect(self.refresh)

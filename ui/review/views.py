@@ -32,11 +32,12 @@ _TURNS_AHEAD, _SHEETS_AHEAD, _BATCH = 24, 2, 10
 
 
 def _loader(
-    layer_arguments: Values, keys: list[tuple[Framing, int]]
+    arguments_for: Callable[[int], Values], keys: list[tuple[Framing, int]]
 ) -> Callable[[QgsProcessingFeedback], list[Pair]]:
-    """Returns the work that fetches the first pictures, as far as they have the same framing."""
-    framing = keys[0][0]
-    ids = [feature_id for _, feature_id in takewhile(lambda key: key[0] == framing, keys)]
+    """Returns the work that fetches the first pictures, as far as they share framing and image."""
+    framing, layer_arguments = keys[0][0], arguments_for(keys[0][1])
+    alike = takewhile(lambda n: (n[0], arguments_for(n[1])) == (framing, layer_arguments), keys)
+    ids = [feature_id for _, feature_id in alike]
     arguments = {
         **layer_arguments,
         "IDS": ids,
@@ -66,9 +67,9 @@ class Prefetcher(QObject):
     arrived = pyqtSignal()
     failed = pyqtSignal(str)
 
-    def __init__(self, parent: QObject, layer_arguments: Values) -> None:
+    def __init__(self, parent: QObject, arguments_for: Callable[[int], Values]) -> None:
         super().__init__(parent)
-        self._cache = PictureCache(self, partial(_loader, layer_arguments), _BATCH)
+        self._cache = PictureCache(self, partial(_loader, arguments_for), _BATCH)
         self._cache.arrived.connect(self.arrived)
         self._cache.runner.ended.connect(self.failed)
         self.is_wide = False

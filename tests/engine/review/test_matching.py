@@ -5,7 +5,6 @@ import pytest
 import rasterio
 from rasterio.vrt import WarpedVRT
 
-from aftermath.engine.crops.fingerprints import key_in
 from aftermath.engine.crops.windows import read_image_ids
 from aftermath.engine.io.rasters.imagery import open_imagery
 from aftermath.engine.io.rasters.source import RasterSource
@@ -13,6 +12,7 @@ from aftermath.engine.io.vectors.layers import read_layer
 from aftermath.engine.review.matching import MatchedReviews
 from aftermath.engine.runtime.progress import Progress
 from aftermath.spec.errors import UserError
+from aftermath.spec.image_keys import key_in
 from aftermath.spec.reviews import Review, ReviewFile, review_context
 
 
