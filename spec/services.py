@@ -57,7 +57,13 @@ OSM = Service(
     "https://overpass-api.de/api/interpreter",
     "© OpenStreetMap contributors",
 )
+STREET_MAP = Service(
+    "streets",
+    "Street map (XYZ tiles)",
+    "https://tile.openstreetmap.org/{z}/{x}/{y}.png",
+    OSM.credit,
+)
 
 CATALOGS = {each.name: each for each in (OPENAERIALMAP, VANTOR, MAXAR)}
 FOOTPRINT_SOURCES = {each.name: each for each in (OVERTURE, OSM)}
-SERVICES = (*CATALOGS.values(), *FOOTPRINT_SOURCES.values())
+SERVICES = (*CATALOGS.values(), *FOOTPRINT_SOURCES.values(), STREET_MAP)

@@ -8,12 +8,19 @@ from html import escape
 from pathlib import Path
 from string import Template
 
+from .changes import Change
 from .fields import NOT_ASSESSED, Outcome
 
 # Each is darker than the last, so the order survives colour blindness and a grey print.
 GRADE_COLOURS = ("#c6ecff", "#ffc233", "#e8590c", "#8c0a50")
 NOT_ASSESSED_COLOUR = "#8a8a8a"
 HIGHLIGHT_COLOUR = "#39ff14"  # unlike any grade's
+CHANGE_COLOURS = {
+    Change.NO_LONGER_GRADED: NOT_ASSESSED_COLOUR,
+    Change.NEWLY_GRADED: "#f4f4f4",
+    Change.BETTER: "#2b8cbe",
+    Change.WORSE: "#d7191c",
+}
 # From which share of major damage and destroyed buildings a zone gets each colour.
 SEVERITY_STEPS = (
     (0.0, "Under 2%", "#c6ecff"),
@@ -89,6 +96,15 @@ def outcome_style() -> str:
     ]
     categories.append(_Category(None, "Not compared"))
     return _render("outcomes.qml", renderer=_categorized("outcome", categories, "building.xml"))
+
+
+def change_style() -> str:
+    """Returns the style of the buildings whose grade differs from an earlier layer's."""
+    categories = [
+        _Category(change.value, change.value, colour, level)
+        for level, (change, colour) in enumerate(CHANGE_COLOURS.items())
+    ]
+    return _render("outcomes.qml", renderer=_categorized("change", categories, "building.xml"))
 
 
 def heat_style(low: float, high: float) -> str:

@@ -29,12 +29,12 @@ def status_text(status: str) -> str:
 
 def grade_cell(grades: Sequence[int]) -> str:
     """Returns the colour and the words of a grade, or of a class of grades, as HTML."""
-    return _with_swatch(GRADE_COLOURS[grades[0]], class_label(grades))
+    return swatch_cell(GRADE_COLOURS[grades[0]], class_label(grades))
 
 
 def ungraded_cell(words: str) -> str:
     """Returns the colour of buildings without a grade and these words, as HTML."""
-    return _with_swatch(NOT_ASSESSED_COLOUR, words)
+    return swatch_cell(NOT_ASSESSED_COLOUR, words)
 
 
 def tally_rows(tally: Tally) -> list[tuple[str, int]]:
@@ -49,5 +49,6 @@ def tally_rows(tally: Tally) -> list[tuple[str, int]]:
     return cells
 
 
-def _with_swatch(colour: str, words: str) -> str:
+def swatch_cell(colour: str, words: str) -> str:
+    """Returns a colour and some words, as HTML."""
     return f'<span style="background-color: {colour}">{"&nbsp;" * 4}</span> {escape(words)}'

@@ -2,36 +2,16 @@
 
 from __future__ import annotations
 
-import re
-from contextlib import suppress
 from datetime import date
 
 from qgis.core import QgsApplication, QgsProject
-from qgis.PyQt.QtCore import QDate, QLocale
+from qgis.PyQt.QtCore import QDate
 from qgis.PyQt.QtWidgets import QCalendarWidget, QLineEdit, QMenu, QWidgetAction
 
+from ..spec.dates import typed_date
 from .workspace import Workspace
 
 _MIN_YEAR = 1960
-
-
-def typed_date(text: str) -> date | None:
-    """Returns the day that a person typed. It is None if day and month could be swapped."""
-    text = text.strip()
-    for locale in (QLocale.c(), QLocale()):
-        for form in ("d MMM yyyy", "d MMMM yyyy", "MMM d yyyy", "MMMM d yyyy"):
-            if (named := locale.toDate(" ".join(re.findall(r"\w+", text)), form)).isValid():
-                return date(named.year(), named.month(), named.day())
-    orders = []
-    if found := re.fullmatch(r"(\d{4})(?:\W+(\d\d?)\W+(\d\d?)|(\d\d)(\d\d))", text):
-        orders = [tuple(filter(None, found.groups()))]
-    elif found := re.fullmatch(r"(\d\d?)\W+(\d\d?)\W+(\d{4})", text):
-        orders = [found.group(3, 1, 2), found.group(3, 2, 1)]
-    days = set()
-    for numbers in orders:
-        with suppress(ValueError):
-            days.add(date(*map(int, numbers)))
-    return days.pop() if len(days) == 1 else None
 
 
 class EventDateEdit(QLineEdit):

@@ -9,8 +9,10 @@ from typing import Any
 from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
+    QgsCoordinateTransformContext,
     QgsFeature,
     QgsFields,
+    QgsLayerTree,
     QgsMapLayer,
     QgsProject,
     QgsVectorFileWriter,
@@ -37,9 +39,14 @@ def role_of(layer: QgsMapLayer) -> str:
     return str(layer.customProperty(_ROLE_PROPERTY) or "")
 
 
+def project_layers() -> list[Any]:
+    """Returns all layers of the project."""
+    return list(QgsProject.instance().mapLayers().values())
+
+
 def own_layers(role: str) -> list[Any]:
     """Returns the project's layers that have this role."""
-    return [each for each in QgsProject.instance().mapLayers().values() if role_of(each) == role]
+    return [each for each in project_layers() if role_of(each) == role]
 
 
 def switch(layer: QgsMapLayer | None, is_on: bool) -> None:
@@ -64,7 +71,7 @@ def add_below_vectors(layer: QgsMapLayer) -> None:
     root = QgsProject.instance().layerTreeRoot()
     holds_vectors = [
         any(isinstance(each, QgsVectorLayer) for each in node.checkedLayers())
-        or isinstance(getattr(node, "layer", list)(), QgsVectorLayer)
+        or (QgsLayerTree.isLayer(node) and isinstance(node.layer(), QgsVectorLayer))
         for node in root.children()
     ]
     QgsProject.instance().addMapLayer(layer, addToLegend=False)
@@ -76,21 +83,20 @@ def result_layer(path: Path, name: str = "") -> QgsVectorLayer:
     return QgsVectorLayer(f"{path}|layername={layer_name(path.stem)}", name or path.stem, "ogr")
 
 
-def written_layer(
+def write_features(
     path: Path,
     features: Iterable[QgsFeature],
     fields: QgsFields,
     kind: Qgis.WkbType,
     crs: QgsCoordinateReferenceSystem,
-) -> QgsVectorLayer:
-    """Writes the features to a new GeoPackage, and opens it."""
+) -> None:
+    """Writes the features to a new GeoPackage, on any thread."""
     options = QgsVectorFileWriter.SaveVectorOptions()
     options.layerName = layer_name(path.stem)
-    context = QgsProject.instance().transformContext()
+    context = QgsCoordinateTransformContext()
     writer = QgsVectorFileWriter.create(str(path), fields, kind, crs, context, options)
     is_written = not writer.errorMessage() and writer.addFeatures(list(features))
     problem = writer.errorMessage()
     del writer  # this closes the file
     if not is_written:
         raise UserError(f"Cannot write '{path}' ({problem}). Choose another folder.")
-    return result_layer(path)

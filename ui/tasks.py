@@ -19,12 +19,13 @@ from qgis.core import (
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QObject, Qt, pyqtSignal
 
-from ..algorithms.job import ResultsFeedback, Values
+from ..algorithms.job import JobAlgorithm, ResultsFeedback, Values
 from ..bridge.pool import borrowed_worker
 from ..bridge.python import find_engine
 from ..spec.checks import SKIP_CHECKS, Check
 from ..spec.declaration import AnyJob
 from ..spec.errors import Cancelled, UserError
+from ..spec.jobs import PANEL_JOBS
 
 Work = Callable[[QgsProcessingFeedback], Values]
 
@@ -87,6 +88,7 @@ class Runner(QObject):
         super().__init__(parent)
         self._run: _Run | None = None
         self.refusing_check: Check | None = None  # the check that ended the last run
+        self._warnings: list[str] = []  # of the run whose `done` is being called
         self._last_algorithm: tuple[AnyJob, Values, Callable[[Values], None]]
 
     @property
@@ -94,16 +96,24 @@ class Runner(QObject):
         return self._run is not None
 
     def algorithm(self, job: AnyJob, parameters: Values, done: Callable[[Values], None]) -> None:
-        """Runs one of the toolbox's algorithms."""
+        """Runs a job whose parameters may name the project's layers."""
         run, self._last_algorithm = _Run(), (job, parameters, done)
         self.refusing_check = None
         run.context.setProject(QgsProject.instance())
         algorithm = QgsApplication.processingRegistry().algorithmById(f"aftermath:{job.name}")
+        if job.name in PANEL_JOBS:  # the toolbox does not list them
+            algorithm = JobAlgorithm(job)
+            algorithm.initAlgorithm()
         is_valid, problem = algorithm.checkParameterValues(parameters, run.context)
         if not is_valid:
             self.ended.emit(problem)
             return
-        run.task = QgsProcessingAlgRunnerTask(algorithm, parameters, run.context, run.feedback)
+        flags = QgsTask.Flag.CanCancel
+        if job.name in PANEL_JOBS:
+            flags |= QgsTask.Flag.Hidden | QgsTask.Flag.Silent | QgsTask.Flag.CancelWithoutPrompt
+        run.task = QgsProcessingAlgRunnerTask(
+            algorithm, parameters, run.context, run.feedback, flags
+        )
         run.task.executed.connect(partial(self._finish, run, done))
         self._start(run)
         QgsApplication.taskManager().addTask(run.task)
@@ -139,6 +149,7 @@ class Runner(QObject):
     def _start(self, run: _Run) -> None:
         self.cancel()
         self._run, self.refusing_check = run, None
+        run.feedback.warnings += self._warnings
         _alive.add(run)
         run.feedback.progressChanged.connect(self.advanced)
         run.feedback.told.connect(self.told)
@@ -165,7 +176,11 @@ class Runner(QObject):
         self._run = None
         if succeeded:
             self.ended.emit("\n".join(dict.fromkeys(run.feedback.warnings)))
-            done(run.feedback.results | results)
+            self._warnings = run.feedback.warnings  # a next step keeps them on show
+            try:
+                done(run.feedback.results | results)
+            finally:
+                self._warnings = []
         elif refusal := run.feedback.refusal:
             self.refusing_check = refusal.check
             self.ended.emit(refusal.reason)

@@ -15,6 +15,7 @@ from qgis.PyQt.QtWidgets import (
     QHBoxLayout,
     QLabel,
     QPushButton,
+    QToolButton,
     QVBoxLayout,
     QWidget,
 )
@@ -41,6 +42,19 @@ def button(text: str, handler: Callable[[], Any], tip: str = "") -> QPushButton:
     made.setToolTip(tip)
     made.clicked.connect(lambda: handler())  # noqa: PLW0108 - Qt would pass it "checked"
     return made
+
+
+def tool_button(text: str, tip: str) -> QToolButton:
+    """Returns a narrow button, for the end of a field."""
+    made = QToolButton()
+    made.setText(text)
+    made.setToolTip(tip)
+    return made
+
+
+def counted(number: int, noun: str) -> str:
+    """Returns, for example, "1 verdict" or "1,200 verdicts"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def row(*widgets: QWidget) -> QHBoxLayout:

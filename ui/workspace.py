@@ -62,6 +62,8 @@ class Workspace(QObject):
     review_state_changed = pyqtSignal()
     area_changed = pyqtSignal()
     event_date_changed = pyqtSignal()
+    images_changed = pyqtSignal()  # her choice of POST or PRE
+    has_searched = False  # she has asked a catalog for scenes since the project was opened
     is_regrading = False  # the damage layer is still behind the verdicts
     is_asking = False  # the page Review has a question on the verdicts of another image
 
@@ -81,7 +83,11 @@ class Workspace(QObject):
 
     def recall_layer(self, key: str) -> Any:
         """Returns the layer that is remembered under the key, or the first of several."""
-        return QgsProject.instance().mapLayer(self.recall(key).partition(" ")[0])
+        return next(iter(self.recall_layers(key)), None)
+
+    def recall_layers(self, key: str) -> list[Any]:
+        """Returns the layers that are remembered under the key, and are still in the project."""
+        return list(filter(None, map(QgsProject.instance().mapLayer, self.recall(key).split())))
 
     def recall_path(self, key: str) -> Path | None:
         text = self.recall(key)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ...spec.jobs.regrade import CheckedAccuracy
 from ...spec.reviews import CHECK, TEACH
+from ..widgets import counted
 from .ledger import CONFLICTS
 from .queues import QUEUES, SEVERE, UNASSESSED
 
@@ -84,8 +85,3 @@ def learning_text(learning: Learning, verdicts: int) -> str:
             )
         )
     return " ".join(lines)
-
-
-def counted(number: int, noun: str) -> str:
-    """Returns, for example, "1 verdict" or "1,200 verdicts"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -10,7 +10,7 @@ from ...spec.grades import GRADE_LABELS
 from ...spec.jobs.reviews import OtherImage
 from ...spec.reviews import Review
 from ..counts import status_text
-from .advice import counted
+from ..widgets import counted
 from .line import Sheet
 from .verdict_pad import VERDICT_TITLES
 

@@ -10,9 +10,8 @@ from qgis.PyQt.QtWidgets import QFileDialog, QLabel, QLineEdit, QSpinBox, QVBoxL
 
 from ...spec.errors import UserError
 from ...spec.reviews import ReviewFile
-from ..widgets import Form, Table, button, row, text_label
+from ..widgets import Form, Table, button, counted, row, text_label
 from ..workspace import Workspace
-from .advice import counted
 from .session import Session
 from .team import Share
 
