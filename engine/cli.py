@@ -107,5 +107,7 @@ def _print_results(results: dict[str, Any]) -> None:
             continue
         if isinstance(value, dict):
             _print_results(value)
+        elif isinstance(value, list):
+            _print_results({name: " ".join(value) or None})
         else:
             sys.stdout.write(f"{name}: {round(value, 4) if isinstance(value, float) else value}\n")

@@ -132,6 +132,17 @@ def outline_style() -> str:
     return _render("outlines.qml", colour=_rgba("#e8590c"), labels="")
 
 
+def scene_style() -> str:
+    """Returns the style of a catalog's scenes: outlines, with the proposed ones in colour."""
+    categories = [
+        _Category("post", "Proposed: after the event", GRADE_COLOURS[2], 2),
+        _Category("pre", "Proposed: before the event", "#2b8cbe", 1),
+        _Category(None, "Other scenes"),
+    ]
+    proposed = 'if("proposed" = 1, "phase", NULL)'
+    return _render("outcomes.qml", renderer=_categorized(proposed, categories, "scene.xml"))
+
+
 def photo_style() -> str:
     """Returns the style of ranked photos: points whose map tip shows the heatmap."""
     categories = [

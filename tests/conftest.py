@@ -13,6 +13,7 @@ from aftermath.bridge.builds import BUILDS
 from aftermath.bridge.machine import cpu_build
 from aftermath.spec.services import SERVICES
 from aftermath.tools.mirror import Mirror, pack_environment
+from aftermath.tools.open_data import OpenData
 from aftermath.tools.town import draw_town
 
 
@@ -51,6 +52,15 @@ def no_live_services():
         for service in SERVICES:
             patch.setenv(service.variable, "no-address-in-tests")
         yield
+
+
+@pytest.fixture
+def open_data(tmp_path, monkeypatch):
+    """The server on loopback that stands for every service. `add_town` fills it."""
+    with OpenData(tmp_path / "open data") as server:
+        for name, address in server.variables.items():
+            monkeypatch.setenv(name, address)
+        yield server
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ...spec.catalogue import BUILDING_MODELS
+from ...spec.credits import credit_entries
 from ...spec.errors import UserError
 from ...spec.fields import DAMAGE_FIELDS, DOUBT, IMAGE_ID, KNOWN_GRADE, OTHER_VERDICT, Status
 from ...spec.jobs.assess import AssessArguments, AssessResults
@@ -62,6 +63,7 @@ def run(arguments: AssessArguments, progress: Progress) -> AssessResults:
         provenance = provenance_of(
             arguments.model, assessment.provenance, None if fills_gaps else area
         )
+        provenance |= credit_entries(layer.description, arguments.imagery_credit, fills_gaps)
         if not arguments.footprints:
             provenance["Footprints"] = _DETECTED
         is_graded = np.isfinite(assessment.probabilities[:, 0])

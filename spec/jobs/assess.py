@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..checks import Check, checks_to_skip
+from ..credits import ImageryCredit
 from ..declaration import Job, LayerResults, argument, group
 from ..parameters import Kind, Parameter
 from ..shared_parameters import (
@@ -57,6 +58,7 @@ class AssessArguments:
             choices=("all", "unassessed"),
         )
     )
+    imagery_credit: ImageryCredit = group(ImageryCredit)
     skipped_checks: frozenset[Check] = checks_to_skip()
     device: str = argument(DEVICE)
     output: str = argument(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any, TypedDict
 
+from ..credits import listed
 from ..declaration import Job, LayerResults, argument
 from ..parameters import Kind, Parameter
 from ..services import CATALOGS, OPENAERIALMAP
@@ -74,10 +75,17 @@ class ImageryResults(LayerResults):
     acquisitions: list[Acquisition]  # those after the event first, and the best of a phase first
 
     def summary(self) -> dict[str, Any]:
-        """PRE and POST list the proposed files, as assess takes them."""
-        proposed = (each for each in self.acquisitions if each["proposed"])
-        files = {each["phase"].upper(): each["urls"] for each in proposed}
-        return super().summary() | {"PRE": [], "POST": []} | files
+        """Gives the proposal as parameters of assess. Each address ends in its date."""
+        proposed = [each for each in self.acquisitions if each["proposed"]]
+        files = {
+            each["phase"].upper(): [f"{url}#{each['acquired'][:10]}" for url in each["urls"]]
+            for each in proposed
+        }
+        named = {
+            "IMAGERY_CREDIT": listed(each["credit"] for each in proposed),
+            "IMAGERY_LICENCE": listed(each["licence"] for each in proposed),
+        }
+        return super().summary() | {"PRE": [], "POST": []} | files | named
 
 
 FIND_IMAGERY = Job(

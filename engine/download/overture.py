@@ -1,0 +1,118 @@
+"""Downloads Overture's buildings: its STAC index names the files, and their footers the rows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+from functools import partial
+from typing import Any
+from urllib.parse import unquote, urljoin
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import shapely
+from pyarrow import parquet
+
+from ...spec.errors import UserError
+from ...spec.services import OSM, OVERTURE
+from ..io.vectors.layers import require_size
+from ..runtime.progress import Progress
+from ..runtime.web import fetch
+from .buildings import Buildings, buildings_in, joined
+from .documents import Document, fetch_document, first_text, record
+from .geoparquet import RowGroup, row_groups
+from .parallel import in_parallel
+
+_RELEASE = re.compile(r"/(\d{4}-\d\d-\d\d\.\d+)/[^/]*$")
+_COLUMNS = (
+    *("id", "geometry", "names.primary", "class", "subtype", "sources.dataset"),
+    "is_underground",
+)
+_MAX_CREDITED_SOURCES = 8
+
+
+def download_buildings(
+    address: str, area: shapely.Geometry, event_date: date | None, progress: Progress
+) -> Buildings:
+    """Returns the buildings of the last release before the event, or else of the nearest."""
+    release, url = _release(fetch_document(address, progress), event_date)
+    if event_date and release[:10] > str(event_date):
+        progress.warn(
+            f"Overture's oldest release, {release}, is from after the event, so buildings that "
+            "were destroyed may be missing. SOURCE osm gives the map of the day before."
+        )
+    with _format_errors():
+        files = _files(urljoin(url, "collections.parquet"), area, progress)
+        find = partial(row_groups, area=area, columns=_COLUMNS, progress=progress)
+        found = in_parallel(find, files, "Finding the buildings", progress.part(0, 0.1))
+        groups = [each for file in found for each in file]
+        require_size(sum(each.rows for each in groups if area.covers(each.bounds)), OVERTURE.title)
+        progress.log(f"Downloading {sum(each.size for each in groups) / 1e6:,.1f} MB of buildings.")
+        read = partial(RowGroup.read, progress=progress)
+        tables = []
+        for table in in_parallel(read, groups, "Parts of the map", progress.part(0.1, 1)):
+            tables.append(_buildings(table, area))
+            require_size(sum(map(len, tables)), OVERTURE.title)
+    table = joined(tables)
+    # Some of the data sets that Overture joins ask for credit of their own.
+    others = sorted(filter(None, map(first_text, pc.unique(table["source"]).to_pylist())))
+    others = [each for each in others if each != OSM.title][:_MAX_CREDITED_SOURCES]
+    credit = ", ".join([OVERTURE.credit, *others])
+    return Buildings(table, f"{OVERTURE.title}, release {release}", credit)
+
+
+def _release(catalog: Document, event_date: date | None) -> tuple[str, str]:
+    """Returns a release's name and address. Overture keeps those of the last two months."""
+    urls = map(catalog.target, catalog.links("child"))
+    releases = sorted((found[1], each) for each in urls if (found := _RELEASE.search(each)))
+    if not releases:
+        raise UserError(f"{catalog.url} lists no release of Overture Maps. Check the address.")
+    earlier = [each for each in releases if not event_date or each[0][:10] <= str(event_date)]
+    return earlier[-1] if earlier else releases[0]
+
+
+def _files(index_url: str, area: shapely.Geometry, progress: Progress) -> list[str]:
+    """Returns the addresses of the files of buildings that meet the area."""
+    content = pa.BufferReader(fetch(index_url, progress).content)
+    index, files = Document(index_url, {}), {}
+    # Some releases leave the column `collection` empty, but each address names the type.
+    for item in parquet.ParquetFile(content).read(["assets", "bbox"]).to_pylist():
+        mirrors = [record(each) for _, each in sorted(record(item["assets"]).items())]
+        if any("/type=building/" in unquote(str(each.get("href"))) for each in mirrors):
+            url = index.target(next(filter(index.web_address, mirrors), {}))
+            files[url] = shapely.box(*(item["bbox"][n] for n in ("xmin", "ymin", "xmax", "ymax")))
+    if not files:
+        raise KeyError("type=building")
+    return [url for url, box in files.items() if area.intersects(box)]
+
+
+def _buildings(table: Any, area: shapely.Geometry) -> Any:
+    if "is_underground" in table.column_names:
+        table = table.filter(pc.invert(table["is_underground"].fill_null(False)))
+    sources = table["sources"].combine_chunks()
+    first_sources = np.full(len(table), -1)  # the first of a building's sources gave its outline
+    rows, positions = np.unique(pc.list_parent_indices(sources), return_index=True)
+    first_sources[rows] = positions
+    datasets = pc.struct_field(sources.flatten(), "dataset")
+    return buildings_in(
+        area,
+        shapely.from_wkb(table["geometry"].to_numpy()),
+        source_id=table["id"],
+        source=datasets.take(pa.array(first_sources, mask=first_sources < 0)),
+        use=pc.coalesce(table["class"], table["subtype"]),
+        name=pc.struct_field(table["names"], "primary"),
+    )
+
+
+@contextmanager
+def _format_errors() -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, KeyError, shapely.errors.ShapelyError) as error:
+        raise UserError(
+            "Overture's files are damaged, or have a form that this version of Aftermath does not "
+            "know. Try again, update Aftermath, or set SOURCE to osm."
+        ) from error

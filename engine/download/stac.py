@@ -1,0 +1,193 @@
+"""Finds the items of a STAC API or a static STAC catalog that meet an area."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from http import HTTPStatus
+from typing import Any
+
+import shapely
+
+from ...spec.errors import UserError
+from ..runtime.progress import Progress
+from ..runtime.web import WebError
+from . import maxar
+from .documents import Document, Record, array, fetch_document, record, records
+from .parallel import in_parallel
+
+MAX_ITEMS = 20_000  # also of the documents that are read in a static catalog
+_PAGE_SIZE, _MAX_PAGES = 100, 2_000
+_MISSING = (HTTPStatus.NOT_FOUND, HTTPStatus.FORBIDDEN)  # a bucket without listings gives 403
+
+
+@dataclass(frozen=True)
+class Item:
+    """A STAC item, with the collections and catalogs above it. The nearest comes first."""
+
+    document: Document
+    parents: tuple[Record, ...]
+
+
+@dataclass(frozen=True)
+class Search:
+    """A search for the items of an area in degrees. It may find a few more than were asked for."""
+
+    area: shapely.Geometry
+    first_day: date
+    last_day: date
+    progress: Progress
+
+    def items(self, address: str) -> list[Item]:
+        """Searches the API, catalog, collection or item at an address."""
+        root = fetch_document(address, self.progress)
+        links = [*root.links("search"), *root.links("items")]
+        links = [each for each in links if "html" not in str(each.get("type"))]
+        if root.content.get("type") == "FeatureCollection":
+            is_search = root.url.rstrip("/").endswith("/search")
+            links = [{"href": root.url, "method": "POST" if is_search else "GET"}]
+        if links:
+            # Every API has GET, but rustac's fails when a search by bbox has several pages.
+            link = max(links, key=lambda each: each.get("method") == "POST")
+            return self._with_collections(self._search(root.target(link), link.get("method")), root)
+        if "stac_version" not in root.content and not [*root.links("child"), *root.links("item")]:
+            raise UserError(f"{address} is not a STAC API or catalog. Check the address.")
+        return self._walk(root)
+
+    def _search(self, url: str, method: object) -> list[Document]:
+        found: list[Document] = []
+        interval = f"{self.first_day}T00:00:00Z/{self.last_day}T23:59:59Z"
+        for box in _boxes(self.area):
+            request: dict[str, Any] = {
+                "json": {"bbox": box, "datetime": interval, "limit": _PAGE_SIZE}
+            }
+            if method != "POST":
+                request = {"params": request["json"] | {"bbox": ",".join(map(str, box))}}
+            found += self._pages(url, request)
+        return found
+
+    def _pages(self, url: str, request: dict[str, Any]) -> list[Document]:
+        found: list[Document] = []
+        asked, matched = [], 0
+        while len(found) <= MAX_ITEMS and len(asked) < _MAX_PAGES:
+            asked.append((url, request))
+            page = fetch_document(url, self.progress, **request)
+            if not isinstance(features := page.content.get("features"), list):
+                raise _incomplete(url)
+            found += [Document(page.url, each) for each in records(features)]
+            counts = (page.content, record(page.content.get("context")))
+            if type(count := counts[0].get("numberMatched", counts[1].get("matched"))) is int:
+                matched = count
+            self.progress.counter("Scenes", max(matched, len(found)))(len(found))
+            if not (link := next(page.links("next"), None)):
+                if len(found) < matched:
+                    raise _incomplete(url)
+                return found
+            url, request = page.target(link), _next_request(link, request)
+            if (url, request) in asked:
+                raise _incomplete(url)
+        raise _too_many()
+
+    def _with_collections(self, found: list[Document], root: Document) -> list[Item]:
+        """Reads the collections too, since an item often leaves its licence to them."""
+        urls = [each.web_address(next(each.links("collection"), {})) for each in found]
+        distinct = list(dict.fromkeys(filter(None, urls)))
+        read = in_parallel(self._collection, distinct, "Collections", self.progress.part(1, 1))
+        collections: dict[str | None, Record] = dict(zip(distinct, read))
+        return [
+            Item(each, (collections.get(url, {}), root.content)) for each, url in zip(found, urls)
+        ]
+
+    def _collection(self, url: str) -> Record:
+        return (self._if_present(url) or Document(url, {})).content
+
+    def _if_present(self, url: str) -> Document | None:
+        try:
+            return fetch_document(url, self.progress)
+        except WebError as error:
+            if error.status not in _MISSING:
+                raise
+        self.progress.warn(f"The catalog links to {url}, which is missing. It was left out.")
+        return None
+
+    def _walk(self, root: Document) -> list[Item]:
+        """Reads one level of the catalog after another, and only what meets the area."""
+        level, seen, found, depth = [Item(root, ())], {root.url}, [], 0
+        while level:
+            found += [each for each in level if each.document.content.get("type") == "Feature"]
+            below = {
+                url: (each.document.content, *each.parents)
+                for each in level
+                for url in self._links_to_follow(each.document)
+                if url not in seen
+            }
+            seen.update(below)
+            if len(seen) > MAX_ITEMS:
+                raise _too_many()
+            depth += 1
+            step = self.progress.part(1 - 0.5 ** (depth - 1), 1 - 0.5**depth)
+            read = in_parallel(self._linked, list(below.items()), "Reading the catalog", step)
+            level = [each for each in read if each]
+        return found
+
+    def _linked(self, link: tuple[str, tuple[Record, ...]]) -> Item | None:
+        """Catalogs list events that are gone. But a collection of this area must be whole."""
+        url, parents = link
+        if any("extent" in each for each in parents):
+            return Item(fetch_document(url, self.progress), parents)
+        document = self._if_present(url)
+        return document and Item(document, parents)
+
+    def _links_to_follow(self, document: Document) -> Iterator[str]:
+        extent = record(document.content.get("extent"))
+        boxes = [bbox_shape(each) for each in array(record(extent.get("spatial")).get("bbox"))]
+        if boxes and not any(each is None or self.area.intersects(each) for each in boxes):
+            return
+        for link in (*document.links("child"), *document.links("item")):
+            tile = maxar.tile_bounds(url := document.target(link))
+            if tile is None or self.area.intersects(tile):
+                yield url
+
+
+def bbox_shape(bbox: object) -> shapely.Geometry | None:
+    """Returns the ground in a STAC bbox, which may have heights or cross the antimeridian."""
+    with suppress(TypeError, ValueError, OverflowError):
+        numbers = [float(each) for each in array(bbox)]
+        west, south, east, north = numbers[:2] + numbers[len(numbers) // 2 :][:2]
+        spans = [(west, east)] if west <= east else [(west, 180), (-180, east)]
+        return shapely.MultiPolygon([shapely.box(a, south, b, north) for a, b in spans])
+    return None
+
+
+def _boxes(area: shapely.Geometry) -> list[list[float]]:
+    """Returns the area's bbox, or one for each side of the antimeridian."""
+    west, _, east, _ = area.bounds
+    sides = [shapely.box(each, -90, each + 180, 90) for each in (-180, 0)]
+    parts = [area] if east - west < 180 else [area.intersection(each) for each in sides]
+    return [[round(each, 6) for each in part.bounds] for part in parts if not part.is_empty]
+
+
+def _next_request(link: Record, request: dict[str, Any]) -> dict[str, Any]:
+    """Returns the options of `fetch` for the link to the next page."""
+    earlier = request if link.get("merge") else {}
+    headers = {name: str(value) for name, value in record(link.get("headers")).items()}
+    options = {"headers": earlier.get("headers", {}) | headers}
+    if link.get("method") == "POST":
+        options["json"] = earlier.get("json", {}) | record(link.get("body"))
+    return options
+
+
+def _incomplete(url: str) -> UserError:
+    return UserError(
+        f"The catalog {url} gave only a part of its list of scenes. Try again later, or choose "
+        "another catalog."
+    )
+
+
+def _too_many() -> UserError:
+    return UserError(
+        f"The catalog has over {MAX_ITEMS:,} entries to read for this area. Give a smaller area, "
+        "or the address of one collection as CATALOG."
+    )
