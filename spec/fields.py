@@ -1,10 +1,11 @@
-"""The fields that jobs add to a layer. Their names fit a shapefile."""
+"""The fields that jobs add to a layer. Nearly all their names fit a shapefile."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from enum import Enum
 
 from .urls import without_secrets
@@ -38,7 +39,7 @@ class Outcome(str, Enum):
 @dataclass(frozen=True)
 class Field:
     name: str
-    type: type[int] | type[float] | type[str]
+    type: type[int] | type[float] | type[str] | type[date]
     meaning: str
 
 
@@ -71,6 +72,8 @@ OUTCOME_FIELDS = (
 )
 GRADE_STEMS = ("none", "minor", "major", "destroy")
 ZONE_FIELDS = (
+    Field("zone_name", str, "The zone's name in the reports"),
+    Field("zone_code", str, "Its code in the reports"),
     *(Field(f"n_{each}", int, "Buildings with this grade") for each in GRADE_STEMS),
     Field("n_unseen", int, "Buildings that were not assessed"),
     *(Field(f"s_{each}", float, "This grade's share of those assessed") for each in GRADE_STEMS),
@@ -86,7 +89,31 @@ ZONE_FIELDS = (
     ),
     Field("verified", int, "1 if the zone has corrected totals, and otherwise 0"),
 )
-EXPORT_FIELD = Field("dmg_class", str, "The grade in another organisation's words")
+PEOPLE_FIELDS = (
+    Field("pop_total", float, "All the people in the zone"),
+    Field("pop_none", float, "People in buildings with no visible damage"),
+    Field("pop_damaged", float, "People in buildings with minor damage or worse"),
+    Field("pop_severe", float, "Those of them in buildings with major damage or destroyed"),
+    Field("pop_unseen", float, "People in buildings that were not assessed"),
+    Field("pop_nobldg", float, "People in places without footprints"),
+)
+COUNTED_GRADE, NOT_COUNTED = "dmg_grade", -1
+EXPORT_FIELDS = (
+    Field("dmg_class", str, "The grade in another organisation's words"),
+    Field(COUNTED_GRADE, int, "The lowest grade of its class in the totals; -1 if it is in none"),
+)
+# As in UNOSAT's own layers. Its shapefiles' name Confidence would clash with `confidence`.
+UNOSAT_FIELDS = (
+    Field("SensorDate", date, "The date of the post-event image"),
+    Field("EventCode", str, "The code of the event"),
+    Field("Settlement", str, "The zone's name"),
+    Field("SiteID", str, "The kind of site"),
+    Field("Main_Dmg", str, "The grade"),
+    Field("Grouped_Da", str, "Damaged Buildings, if it is damaged"),
+    Field("ConfidenceID", str, "To Be Evaluated"),
+    Field("FieldValid", str, "Not yet field validated"),
+    Field("Notes", str, "Whether a person or the model gave the grade"),
+)
 _RANK_FIELDS = (
     Field("rank", int, "1 is where to look first"),
     Field("priority", float, "The score times the hazard; it sets the rank"),
@@ -137,7 +164,9 @@ FIELD_TYPES = {
         *DAMAGE_FIELDS,
         *OUTCOME_FIELDS,
         *ZONE_FIELDS,
-        EXPORT_FIELD,
+        *PEOPLE_FIELDS,
+        *EXPORT_FIELDS,
+        *UNOSAT_FIELDS,
         *HOTSPOT_FIELDS,
         *PHOTO_FIELDS,
         *FOOTPRINT_FIELDS,

@@ -50,7 +50,7 @@ def split_source(source: str) -> tuple[Path, str]:
 def require_format(output: Parameter, destination: str) -> None:
     """Raise UserError if the destination's name promises a format that the output is not in."""
     if output.kind is Kind.OUTPUT_LAYER:
-        allowed = tuple(VECTOR_FORMATS)
+        allowed = (*VECTOR_FORMATS, *[f".{output.extension}"] * bool(output.extension))
     elif output.kind is Kind.OUTPUT_RASTER:
         allowed = RASTER_SUFFIXES
     elif output.kind is Kind.OUTPUT_FILE and output.extension:

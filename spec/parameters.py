@@ -50,7 +50,7 @@ class Parameter:
     parents: tuple[str, ...] = ()  # the layers whose field it names, which a TEXT may do too
     in_qgis_only: bool = False  # the command line does not offer it
     by_default: bool = False  # of an optional OUTPUT_LAYER: the toolbox asks for it at first
-    extension: str = ""  # of a FILE or an OUTPUT_FILE, without the dot
+    extension: str = ""  # without the dot: of a FILE or OUTPUT_FILE, or one more of an OUTPUT_LAYER
 
     @property
     def option(self) -> str:

@@ -5,6 +5,9 @@ from __future__ import annotations
 POST_IMAGE, PRE_IMAGE = "Post-event image", "Pre-event image"
 POST_DATE, PRE_DATE = "Post-event date", "Pre-event date"
 FOOTPRINTS = "Footprints"  # says so if the outlines were detected
+FOOTPRINTS_CREDIT, FOOTPRINTS_LICENCE = "Footprints credit", "Footprints licence"
+IMAGERY_CREDIT, IMAGERY_LICENCE = "Imagery credit", "Imagery licence"
+MISSING_FOOTPRINTS = "Missing footprints"  # the share of the visible buildings, as in 12%
 MODEL = "Model"
 AREA = "Area"  # WKT in longitude and latitude, if AREA was given. Nothing outside it was analysed.
 

@@ -5,9 +5,16 @@ All numbers are whole, and all text is plain, so an output only has to escape an
 
 from __future__ import annotations
 
+import re
 from typing import TypedDict
 
+from .grades import DAMAGED, SEVERE, label_text
+
 NOT_VALIDATED = "Preliminary analysis of imagery. Not validated in the field."
+NOT_ANALYSED = "Not analysed"  # of a zone in which no building was assessed
+MAX_TEXT_LENGTH = 1000
+# XML and workbooks cannot hold most of these.
+_BLANKS = re.compile("[\\s\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]+")
 
 
 class Interval(TypedDict):
@@ -46,6 +53,7 @@ class Figures(TypedDict):
 
     name: str
     code: str
+    analysed_percent: int | None  # of a zone's ground, where the layer records what was analysed
     assessed: int  # a zone with 0 was not analysed
     not_assessed: int
     classes: list[Total]  # they add up to `assessed`
@@ -62,8 +70,7 @@ class Facility(TypedDict):
     grade: int | None
     label: str
     is_checked: bool  # a person gave the grade
-    lon: float
-    lat: float
+    position: list[float]  # latitude and longitude, or empty if its outline is faulty
 
 
 class Situation(TypedDict):
@@ -75,6 +82,8 @@ class Situation(TypedDict):
     post_date: str
     pre_date: str
     issued: str
+    event_code: str
+    area: str  # what was to be analysed, as WKT in longitude and latitude, or empty
     whole: Figures
     zones: list[Figures]  # in the order of the zone layer's features
     breakdown_field: str
@@ -85,6 +94,45 @@ class Situation(TypedDict):
     cautions: list[str]  # what the totals leave out, and doubts about them
     method: list[str]  # paragraphs
     sources: dict[str, str]  # the imagery, footprints and model, with their credits
+
+
+def plain_text(value: object) -> str:
+    """Returns a user's value as one line of text that every output can hold."""
+    return _BLANKS.sub(" ", label_text(value)).strip()[:MAX_TEXT_LENGTH]
+
+
+def total_of(figures: Figures, grades: tuple[int, ...]) -> Total | None:
+    """Returns the total of just these grades, or None if the classes do not give it."""
+    totals = (*figures["classes"], *figures["sums"])
+    return next((each for each in totals if tuple(each["grades"]) == grades), None)
+
+
+def key_total(figures: Figures) -> Total:
+    """Returns the total that ranks and colours zones: the severely damaged, if that is known."""
+    return total_of(figures, SEVERE) or total_of(figures, DAMAGED) or figures["classes"][-1]
+
+
+def is_partly_analysed(zone: Figures) -> bool:
+    """Returns whether the figures of a zone cover only a part of its ground."""
+    return zone["assessed"] > 0 and zone["analysed_percent"] not in (None, 100)
+
+
+def describe_coverage(zone: Figures) -> str:
+    """Returns how much of a zone was analysed, or nothing if no part is known to be missing."""
+    if is_partly_analysed(zone):
+        return f"{zone['analysed_percent']}% analysed"
+    return "" if zone["assessed"] else NOT_ANALYSED
+
+
+def share_of(total: Total, figures: Figures) -> float | None:
+    """Returns the `best_number` as a share of the assessed buildings, if there are any."""
+    everything = sum(map(best_number, figures["classes"]))
+    return best_number(total) / everything if everything else None
+
+
+def best_number(total: Total) -> int:
+    """Returns the corrected total, or else the count on the map."""
+    return total["corrected"]["estimate"] if total["corrected"] else total["count"]
 
 
 def describe_interval(total: Total) -> str:
@@ -107,11 +155,11 @@ def describe_dates(situation: Situation) -> dict[str, str]:
 def describe_people(people: People) -> dict[str, int]:
     """Returns the numbers of people by the words that a reader sees."""
     found = {
-        "In damaged buildings": people["damaged"],
-        "Of those, with major damage or destroyed": people["severe"],
-        "In buildings with no visible damage": people["undamaged"],
-        "In buildings that were not assessed": people["not_assessed"],
-        "In places without footprints": people["no_footprint"],
+        "People in damaged buildings": people["damaged"],
+        "People in buildings with major damage or destroyed": people["severe"],
+        "People in buildings with no visible damage": people["undamaged"],
+        "People in buildings that were not assessed": people["not_assessed"],
+        "People in places without footprints": people["no_footprint"],
         "All people": people["total"],
     }
     return {label: number for label, number in found.items() if number is not None}
@@ -124,11 +172,7 @@ def worst_first(zones: list[Figures]) -> list[Figures]:
     """
 
     def damage(zone: Figures) -> tuple[int, ...]:
-        found = [
-            (each["grades"][0], (each["corrected"] or {"estimate": each["count"]})["estimate"])
-            for each in zone["classes"]
-        ]
-        by_level = (sum(number for grade, number in found if grade >= low) for low in (2, 1))
-        return (*by_level, zone["assessed"], zone["not_assessed"])
+        damaged = sum(map(best_number, zone["classes"][1:]))
+        return best_number(key_total(zone)), damaged, zone["assessed"], zone["not_assessed"]
 
     return sorted(zones, key=damage, reverse=True)

@@ -9,7 +9,9 @@ from pathlib import Path
 from string import Template
 
 from .changes import Change
-from .fields import NOT_ASSESSED, Outcome
+from .fields import COUNTED_GRADE, GRADE_STEMS, NOT_ASSESSED, NOT_COUNTED, Outcome
+from .grades import class_title
+from .situation import NOT_ANALYSED
 
 # Each is darker than the last, so the order survives colour blindness and a grey print.
 GRADE_COLOURS = ("#c6ecff", "#ffc233", "#e8590c", "#8c0a50")
@@ -21,7 +23,7 @@ CHANGE_COLOURS = {
     Change.BETTER: "#2b8cbe",
     Change.WORSE: "#d7191c",
 }
-# From which share of major damage and destroyed buildings a zone gets each colour.
+# From which share of severely damaged buildings a zone gets each colour.
 SEVERITY_STEPS = (
     (0.0, "Under 2%", "#c6ecff"),
     (0.02, "2 to 10%", "#ffe9a8"),
@@ -58,27 +60,38 @@ class _Category:
     label: str
     colour: str = NOT_ASSESSED_COLOUR
     level: int = 0
+    is_drawn: bool = True
 
 
-def damage_style(labels: Mapping[int, str], *, for_points: bool = False) -> str:
-    """Returns the style of a damage layer whose grades have these labels."""
+def damage_style(
+    labels: Mapping[int, str], *, for_points: bool = False, field: str = "damage"
+) -> str:
+    """Returns the style of a damage layer whose grades, in `field`, have these labels."""
     categories = [
         _Category(grade, label, GRADE_COLOURS[grade], grade)
         for grade, label in sorted(labels.items())
     ]
     categories.append(_Category(None, NOT_ASSESSED))
+    if field == COUNTED_GRADE:
+        categories.append(_Category(NOT_COUNTED, "In no total", is_drawn=False))
     symbol = "point.xml" if for_points else "building.xml"
-    return _render("damage.qml", renderer=_categorized("damage", categories, symbol))
+    return _render("damage.qml", renderer=_categorized(field, categories, symbol))
 
 
-def zone_style() -> str:
-    """Returns the style that colours zones by their share of severely damaged buildings."""
+def zone_style(grades: Sequence[int]) -> str:
+    """Returns the style that names zones, and colours them by the share of these grades.
+
+    The share is of the corrected totals where there are any, as in the reports.
+    """
+    words = class_title(grades).lower()
     categories = [
-        _Category(step, f"{label} major or destroyed", colour)
+        _Category(step, f"{label} {words}", colour)
         for step, (_, label, colour) in enumerate(SEVERITY_STEPS)
     ]
-    categories.append(_Category(None, "Nothing assessed"))
-    step = " + ".join(f'("s_severe" >= {share})' for share, _, _ in SEVERITY_STEPS[1:])
+    categories.append(_Category(None, NOT_ANALYSED))
+    counts = [f'coalesce(round("e_{each}"), "n_{each}")' for each in GRADE_STEMS]
+    share = f"({' + '.join(counts[n] for n in grades)}) / nullif({' + '.join(counts)}, 0)"
+    step = " + ".join(f"({share} >= {low})" for low, _, _ in SEVERITY_STEPS[1:])
     return _render("zones.qml", renderer=_categorized(step, categories, "area.xml"))
 
 
@@ -161,6 +174,7 @@ def _categorized(field: str, categories: Sequence[_Category], symbol: str) -> st
             value="" if each.value is None else escape(str(each.value)),
             type={int: "int", str: "string"}.get(type(each.value), "NULL"),
             label=escape(each.label),
+            is_drawn=str(each.is_drawn).lower(),
         )
         for name, each in enumerate(categories)
     )

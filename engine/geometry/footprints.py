@@ -15,7 +15,7 @@ from ..types import Floats, Geometries, Indices, Mask
 from .affines import centres
 from .duplicates import duplicate_pairs
 from .grids import TileIndex
-from .shapes import Shapes
+from .shapes import Shapes, in_chunks
 
 MAX_FOOTPRINT_M = 2000.0
 MAX_VERTICES = 20_000
@@ -111,6 +111,6 @@ class Footprints(Shapes):
     def areas_m2(self) -> Floats:
         """Returns the areas, and NaN where a footprint is not usable."""
         areas = np.full(len(self), np.nan)
-        usable = np.flatnonzero(self.is_usable)
-        areas[usable] = shapely.area(self.outlines_m(usable))
+        for chunk in in_chunks(np.flatnonzero(self.is_usable)):
+            areas[chunk] = shapely.area(self.outlines_m(chunk))
         return areas

@@ -36,7 +36,7 @@ class Shapes:
         return projection_of(self.crs.to_wkt())
 
     def _chunks(self) -> list[Indices]:
-        return np.split(np.arange(len(self)), range(_CHUNK, len(self), _CHUNK))
+        return in_chunks(np.arange(len(self)))
 
     def _shapes(self, indices: Indices) -> Geometries:
         with np.errstate(invalid="ignore"):
@@ -65,8 +65,7 @@ class Shapes:
 
     def inner_points(self, indices: Indices) -> Floats:
         """Returns the longitude and latitude of a point in each shape, or NaN without an area."""
-        chunks = np.split(indices, range(_CHUNK, len(indices), _CHUNK))
-        xy = [centres(shapely.point_on_surface(self.polygons(each))) for each in chunks]
+        xy = [centres(shapely.point_on_surface(self.polygons(n))) for n in in_chunks(indices)]
         return self.projection.to_lon_lat(np.concatenate(xy))
 
     def are_points(self, indices: Indices) -> Mask:
@@ -97,12 +96,34 @@ class Shapes:
         shapes[shapely.is_empty(shapes)] = None
         return shapes
 
+    def polygons_in_degrees(self, indices: Indices, near_lon: float = 0) -> Geometries:
+        """Returns `polygons` in longitude and latitude, each within 180 degrees of `near_lon`.
+
+        One that crosses the antimeridian stays whole, so its longitudes may pass 180.
+        """
+        polygons = self.polygons(indices)
+        xy, owners = shapely.get_coordinates(polygons, return_index=True)
+        lon_lat = self.projection.to_lon_lat(xy)
+        with np.errstate(invalid="ignore"):
+            first = lon_lat[owners.searchsorted(owners), 0]
+            first += 360 * np.round((near_lon - first) / 360)
+            lon_lat[:, 0] += 360 * np.round((first - lon_lat[:, 0]) / 360)
+        is_placed = np.isfinite(lon_lat).all(axis=1)
+        shapely.set_coordinates(polygons, np.where(is_placed[:, None], lon_lat, 0))
+        polygons[owners[~is_placed]] = None
+        return polygons
+
     def _squares(self, xy: Floats) -> Geometries:
         frames = self.projection.frames(self.projection.to_lon_lat(xy), xy[:, 0])
         half = np.full(len(xy), _POINT_SIDE_M / 2)
         squares = shapely.box(-half, -half, half, half)
         squares[~np.isfinite(frames.matrices).all(axis=(1, 2))] = None
         return frames.apply(squares)
+
+
+def in_chunks(indices: Indices) -> list[Indices]:
+    """Splits indices into parts whose geometries take little memory."""
+    return np.split(indices, range(_CHUNK, len(indices), _CHUNK))
 
 
 def repaired(shapes: Geometries) -> Geometries:

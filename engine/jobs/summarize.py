@@ -1,92 +1,160 @@
-"""Counts a damage layer's grades by zone, corrects them by the checks, and writes the results."""
+"""Counts a damage layer's buildings and people by zone, and writes the deliverables."""
 
 from __future__ import annotations
 
-from contextlib import nullcontext
-from pathlib import Path
+from contextlib import ExitStack
 
 import numpy as np
 import shapely
 
 from ...spec.fields import PROBABILITY_FIELDS
-from ...spec.grades import class_label
+from ...spec.grades import GRADES
 from ...spec.jobs.summarize import SummarizeArguments, SummarizeResults, describe_verification
-from ...spec.style import damage_style, zone_style
-from ...spec.vocabularies import EXPORTED
+from ...spec.provenance import AREA, read_provenance
+from ...spec.situation import Situation, describe_dates, key_total
+from ...spec.style import zone_style
 from ..damage.columns import classes_in, probabilities_in
+from ..geometry.projections import LON_LAT
+from ..geometry.shapes import Shapes
+from ..io.rasters.imagery import open_imagery
+from ..io.rasters.source import RasterSource
 from ..io.vectors.layers import Layer, read_layer
-from ..io.vectors.output import NewFeatures, layer_output
-from ..review.reviewed_layer import REVIEW_FIELDS, ReviewedLayer
+from ..io.vectors.output import LayerOutput, NewFeatures, layer_output
+from ..reports.export import Export
+from ..reports.situation import describe_situation
+from ..review.reviewed_layer import NO_BUILDING, REVIEW_FIELDS, ReviewedLayer
 from ..runtime.outputs import staged_files
 from ..runtime.progress import Progress
-from ..totals.summary import Summary, summarize
-from ..totals.zones import Zones, hexagon_zones, read_zones
+from ..totals.buildings import CountedBuildings
+from ..totals.population import share_population
+from ..totals.summary import Summary
+from ..totals.uses import NAME, USE_FIELDS
+from ..totals.zones import Zones, hexagon_zones, members, read_zones
+from ..types import Columns
 
-_OPTIONAL_FIELDS = (*REVIEW_FIELDS, *(each.name for each in PROBABILITY_FIELDS))
+_OPTIONAL_FIELDS = (
+    *(*REVIEW_FIELDS, "dmg_image", NAME, *USE_FIELDS),
+    *(each.name for each in PROBABILITY_FIELDS),
+)
 
 
 def run(arguments: SummarizeArguments, progress: Progress) -> SummarizeResults:
-    exporting = layer_output(Path(arguments.export)) if arguments.export else nullcontext()
-    with (
-        staged_files(arguments.report) as (report_path,),
-        layer_output(Path(arguments.output)) as output,
-        exporting as export,
-    ):
-        zones = read_zones(arguments.zones, arguments.zone_field) if arguments.zones else None
-        layer = read_layer(arguments.input, ["damage"], _OPTIONAL_FIELDS)
-        reviewed = ReviewedLayer.read(layer, arguments.reviews, arguments.carry_over, progress)
-        progress.check()
-        zones = zones or hexagon_zones(reviewed.footprints, reviewed.lon_lat)
-        summary = summarize(reviewed, zones.shapes)
-        provenance = _describe(layer, zones, summary, progress)
-        if report_path:
-            from ..reports.situation import write_situation_report
+    is_kmz = (arguments.export or "").lower().endswith(".kmz")
+    files = (
+        arguments.report,
+        arguments.workbook,
+        arguments.kmz,
+        arguments.export if is_kmz else None,
+    )
+    with ExitStack() as stack:
+        report, workbook, *kmz_files = stack.enter_context(staged_files(*files))
+        output, exported = stack.enter_context(layer_output(arguments.output)), None
+        if arguments.export and not is_kmz:
+            exported = stack.enter_context(layer_output(arguments.export))
+        imagery = None
+        if report and (image := arguments.image):
+            source = RasterSource(image.names, image.crs, bands=image.bands)
+            imagery = stack.enter_context(open_imagery(source))
+        summary, zones, situation = _compute(arguments, progress.part(0, 0.6))
+        buildings, layer = summary.buildings, summary.buildings.reviewed.layer
+        export, provenance = Export(summary, situation, arguments), _provenance(layer, situation)
+        styles = {
+            "OUTPUT": zone_style(key_total(situation["whole"])["grades"]),
+            "EXPORT": export.style(bool(layer.footprints().are_points(np.arange(1)).all())),
+        }
+        # These libraries take a while to load, and a run may need none of them.
+        if report:
+            from ..reports.situation_page import write_situation_page
 
-            write_situation_report(report_path, zones, summary, provenance)
-        provenance["Totals"] = "verified by a Check sample" if summary.totals else "unverified"
+            write_situation_page(report, situation, buildings, zones.shapes, imagery)
+        if workbook:
+            from ..reports.workbook import write_workbook
+
+            write_workbook(workbook, situation)
+        for path in filter(None, kmz_files):
+            from ..reports.kmz import write_kmz
+
+            write_kmz(path, buildings, situation, export.words, progress.part(0.7, 0.9))
         progress.check()
-        words = dict(enumerate(EXPORTED[arguments.vocabulary]))
-        are_points = bool(reviewed.footprints.are_points(np.arange(1)).all())
-        styles = {"OUTPUT": zone_style(), "EXPORT": damage_style(words, for_points=are_points)}
-        if zones.layer:
-            output.write(zones.layer, summary.zone_columns, styles["OUTPUT"], provenance)
-        else:
-            shapes = shapely.from_wkb(zones.shapes.wkb)
-            grid = NewFeatures(shapes, "Polygon", layer.crs, summary.zone_columns)
-            output.create(grid, styles["OUTPUT"], provenance)
-        if export:
-            exported = {"dmg_class": [words.get(each) for each in summary.grades.tolist()]}
-            export.write(layer, exported, styles["EXPORT"], provenance)
-    totals = summary.totals
+        _write_zones(output, zones, summary, layer.crs, styles["OUTPUT"], provenance)
+        if exported:
+            exported.write(layer, export.columns(zones), styles["EXPORT"], provenance)
+    outputs = {"OUTPUT": arguments.output, "REPORT": arguments.report, "EXPORT": arguments.export}
+    totals = summary.whole.totals
+    ends = np.dstack([totals.estimate, totals.low, totals.high])[0].tolist() if totals else []
     return SummarizeResults(
-        {"OUTPUT": arguments.output, "REPORT": arguments.report, "EXPORT": arguments.export},
+        outputs | {"WORKBOOK": arguments.workbook, "KMZ": arguments.kmz},
         styles,
         provenance,
-        graded=summary.graded,
-        not_assessed=summary.not_assessed,
+        graded=summary.whole.graded[0].tolist(),
+        not_assessed=situation["whole"]["not_assessed"],
         ungraded=summary.ungraded,
-        not_buildings=summary.not_buildings,
+        not_buildings=buildings.number_of(NO_BUILDING),
         verification=summary.verification,
-        intervals=np.c_[totals.estimate, totals.low, totals.high].tolist() if totals else [],
+        intervals=ends[: len(GRADES)],
+        situation=situation,
     )
 
 
-def _describe(layer: Layer, zones: Zones, summary: Summary, progress: Progress) -> dict[str, str]:
-    """Tells the user what a reader of the totals must know, and returns it for the outputs."""
-    found = {"Layer": "\n".join(filter(None, [layer.title, layer.description]))}
-    if grouped := [each for each in classes_in(probabilities_in(layer)) if len(each) > 1]:
-        named = "; ".join(map(class_label, grouped))
-        found["Caution"] = f"each of these classes is counted as its lowest grade: {named}"
-    if zones.hexagon_width_m:
-        found["Zones"] = f"hexagons {zones.hexagon_width_m:,} m wide"
-    if summary.duplicates:
-        progress.log(f"{summary.duplicates:,} footprints repeat another, and are not counted.")
-        found["Not counted"] = f"{summary.duplicates:,} footprints that repeat another"
-    if summary.in_no_zone:
-        progress.warn(
-            f"{summary.in_no_zone:,} buildings lie in no zone. They are counted only in the totals "
-            "of the whole area."
+def _compute(arguments: SummarizeArguments, progress: Progress) -> tuple[Summary, Zones, Situation]:
+    """Makes all the figures, and tells the analyst what limits them."""
+    counting, zones, population = arguments.counting, None, None
+    if arguments.zones:
+        zones = read_zones(arguments.zones, arguments.zone_field, arguments.zone_code_field)
+    fields = list(filter(None, ["damage", counting.breakdown_field]))
+    layer = read_layer(arguments.input, fields, _OPTIONAL_FIELDS)
+    model_classes, area = classes_in(probabilities_in(layer)), _analysed_area(layer)
+    reviewed = ReviewedLayer.read(layer, arguments.reviews, arguments.carry_over, progress)
+    progress.check()
+    buildings = CountedBuildings.of(reviewed, counting.min_area_m2)
+    zones = zones or hexagon_zones(reviewed.footprints, reviewed.lon_lat)
+    inside = members(zones.shapes, reviewed.lon_lat)
+    progress.check()
+    if arguments.population:
+        population = share_population(
+            arguments.population, buildings, zones.shapes, area, progress.part(0.4, 0.9)
         )
-        found["In no zone"] = f"{summary.in_no_zone:,} buildings"
-    (progress.log if summary.totals else progress.warn)(describe_verification(summary.verification))
-    return found
+    summary = Summary(buildings, inside, population)
+    situation = describe_situation(summary, zones, area, model_classes, arguments.heading, counting)
+    for caution in situation["cautions"]:
+        progress.warn(caution)
+    tell = progress.log if summary.verification["verified"] else progress.warn
+    tell(describe_verification(summary.verification))
+    return summary, zones, situation
+
+
+def _analysed_area(layer: Layer) -> Shapes | None:
+    text = read_provenance(layer.description).get(AREA)
+    area = shapely.from_wkt(text, on_invalid="ignore")  # a user can edit the metadata
+    return Shapes(shapely.to_wkb([area]), LON_LAT, "the area") if area else None
+
+
+def _provenance(layer: Layer, situation: Situation) -> dict[str, str]:
+    """Returns the metadata of the layers that are written."""
+    found = {
+        **read_provenance(layer.description),
+        "Title": situation["title"],
+        **describe_dates(situation),
+        "Layer": layer.title,
+        **situation["sources"],
+        "Totals": situation["checking"],
+        "Cautions": " ".join(situation["cautions"]),
+    }
+    return {name: text for name, text in found.items() if text}
+
+
+def _write_zones(
+    output: LayerOutput,
+    zones: Zones,
+    summary: Summary,
+    crs: str,
+    style: str,
+    provenance: dict[str, str],
+) -> None:
+    codes = [each or None for each in zones.codes]
+    columns = Columns(zone_name=zones.names, zone_code=codes) | summary.zones.columns()
+    if zones.layer:
+        output.write(zones.layer, columns, style, provenance)
+    else:
+        shapes = shapely.from_wkb(zones.shapes.wkb)
+        output.create(NewFeatures(shapes, "Polygon", crs, columns), style, provenance)

@@ -1,127 +1,259 @@
-"""The situation report: one page with a map, totals, the worst zones and the method."""
+"""Puts the totals into words for their reader, once, for all the deliverables."""
 
 from __future__ import annotations
 
-import io
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator, Mapping
+from datetime import datetime
 
 import numpy as np
-import shapely
-from matplotlib.figure import Figure
-from matplotlib.patches import Patch, PathPatch
-from matplotlib.path import Path as Outline
 
-from ...spec.grades import GRADE_LABELS
-from ...spec.jobs.summarize import describe_counts, describe_verification
-from ...spec.style import GRADE_COLOURS, NOT_ASSESSED_COLOUR, SEVERITY_STEPS
-from ..geometry.affines import centres
+from ...spec import provenance as entries
+from ...spec.dates import date_in
+from ...spec.fields import IMAGE_ID, NEEDS_REVIEW, NOT_ASSESSED, Status
+from ...spec.grades import GRADES, UNDAMAGED, Classes, class_of_grade, class_title
+from ...spec.image_keys import date_in_key, key_in
+from ...spec.jobs.summarize import Counting, Heading, Verification
+from ...spec.situation import Facility, Figures, Situation, is_partly_analysed, plain_text
+from ...spec.urls import without_secrets
 from ..geometry.shapes import Shapes
-from ..io.photos import data_url
-from ..totals.estimators import Totals
+from ..review.reviewed_layer import NO_BUILDING
+from ..totals.buildings import DUPLICATE, TOO_SMALL
+from ..totals.population import Population
 from ..totals.summary import Summary
-from ..totals.zones import Zones
-from ..types import Floats
-from .html import write_page
+from ..totals.uses import NAME, USE, USE_FIELDS, find_facilities, groups_by
+from ..totals.zones import Zones, percent_inside
 
-_LISTED_ZONES = 8
+DEFAULT_TITLE = "Building damage assessment"
+_MIN_NOTED_SHARE = 0.02  # of the people, before crowded cells are worth a caution
+_REASONS = {
+    Status.OUTSIDE.value: "outside the imagery",
+    Status.NO_DATA.value: "in a gap of the imagery",
+    Status.OBSCURED.value: "hidden by cloud, smoke or shadow",
+    Status.BAD_GEOMETRY.value: "with a faulty outline",
+    Status.UNCLEAR.value: "too unclear for a person to grade",
+    Status.NO_BUILDING.value: "where no building was seen before the event",
+}
+_SOURCES = (
+    *(entries.POST_IMAGE, entries.PRE_IMAGE, entries.IMAGERY_CREDIT, entries.IMAGERY_LICENCE),
+    *(entries.FOOTPRINTS, entries.FOOTPRINTS_CREDIT, entries.FOOTPRINTS_LICENCE, entries.MODEL),
+)
+_GRADING = (
+    "A neural network graded each building from overhead imagery. Where a person gave a grade, "
+    "that grade stands. Damage to walls and inside cannot be seen from above, so a building with "
+    "no visible damage may still be damaged. Buildings that could not be seen are counted apart, "
+    "never as undamaged. Shares are of the assessed buildings. All figures are rounded."
+)
+_CORRECTING = (
+    "A corrected total is the buildings that a person graded, plus an estimate for the others "
+    "from a stratified random sample. Its interval covers the chance of that sample. It does not "
+    "cover the analyst's errors, missing footprints, or buildings that were not assessed. A zone "
+    "has few checks of its own, so its interval is wide."
+)
 
 
-def write_situation_report(
-    path: Path,
-    zones: Zones,
+def describe_situation(
     summary: Summary,
-    provenance: Mapping[str, str],
-) -> None:
-    """Writes the report as one web page that needs no other files."""
-    columns, totals = summary.zone_columns, summary.totals
-    rows: list[dict[str, Any]] = [
-        {"index": index, "name": name, **dict(zip(columns, values))}
-        for index, (name, *values) in enumerate(zip(zones.names, *columns.values()))
-    ]
-    worst = sorted(rows, key=lambda row: (-row["n_major"] - row["n_destroy"], -row["n_minor"]))
-    worst = [row for row in worst[:_LISTED_ZONES] if row["s_severe"] is not None]
-    graded = np.array(summary.graded)
-    write_page(
-        path,
-        "situation.html",
-        title="Building damage: situation report",
-        provenance={},
-        about=provenance,
-        counts=describe_counts(summary.graded, summary.not_assessed, summary.not_buildings),
-        graded=int(graded.sum()),
-        labels=GRADE_LABELS,
-        totals=totals,
-        verification=describe_verification(summary.verification),
-        is_sampled=summary.verification["estimated"] > 0,
-        worst=worst,
-        map=_map(zones.shapes, columns["s_severe"], [row["index"] for row in worst]),
-        chart=_chart(graded, totals),
+    zones: Zones,
+    area: Shapes | None,
+    model_classes: Classes,
+    heading: Heading,
+    counting: Counting,
+) -> Situation:
+    """Returns all that the deliverables say. `area` is what was to be analysed, if it is known."""
+    buildings, reviewed = summary.buildings, summary.buildings.reviewed
+    layer, classes = reviewed.layer, model_classes
+    recorded = entries.read_provenance(layer.description)
+    if counting.classes == "two":
+        classes = (classes[0], sum(classes[1:], ()))
+    by_zone = summary.zones.figures(zones.names, zones.codes, classes)
+    if area and zones.layer:
+        for zone, percent in zip(by_zone, percent_inside(zones.shapes, area, buildings.middle[0])):
+            zone["analysed_percent"] = percent
+    field = counting.breakdown_field or (USE if any(layer.columns.get(USE, ())) else "")
+    breakdown = []
+    if field:
+        groups, names = groups_by(layer.columns[field], buildings.is_counted)
+        breakdown = summary.of_groups(groups).figures(names, [""] * len(names), classes)
+    uses = find_facilities(layer, [field, *USE_FIELDS], counting.facilities)
+    uses = {building: use for building, use in uses.items() if buildings.is_counted[building]}
+    (whole,) = summary.whole.figures(["Whole area"], [""], classes)
+    return Situation(
+        title=plain_text(heading.title) or DEFAULT_TITLE,
+        event_date=str(heading.event_date or ""),
+        post_date=str(heading.post_date or _post_dates(summary, recorded)),
+        pre_date=str(heading.pre_date or date_in(recorded.get(entries.PRE_DATE, "")) or ""),
+        issued=str(datetime.now().astimezone().date()),
+        event_code=plain_text(heading.event_code),
+        area=recorded.get(entries.AREA, "") if area else "",
+        whole=whole,
+        zones=by_zone,
+        breakdown_field=plain_text(field),
+        breakdown=breakdown,
+        facilities=_facilities(summary, zones, uses, classes),
+        facility_count=len(uses),
+        checking=_checking(summary.verification),
+        cautions=[
+            *_cautions_on_grades(summary, recorded, model_classes),
+            *_cautions_on_counts(summary, by_zone, counting.min_area_m2),
+            *(_cautions_on_people(summary.population) if summary.population else ()),
+        ],
+        method=list(_method(summary, zones)),
+        sources=_sources(summary, zones, recorded, heading),
     )
 
 
-def _url(figure: Figure) -> str:
-    image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=150)
-    return data_url(image.getvalue(), "image/png")
+def image_dates(summary: Summary) -> list[str]:
+    """Returns the date of the image that each building was graded from, where it is known."""
+    ids = summary.buildings.reviewed.layer.columns.get(IMAGE_ID)
+    dates: dict[str, str] = {}  # a million rows share a few
+    keys = map(key_in, ids or [None] * len(summary.buildings.kinds))
+    return [dates.setdefault(key, date_in_key(key)) for key in keys]
 
 
-def _map(zones: Shapes, shares: Sequence[float | None], numbered: Sequence[int]) -> str:
-    polygons = zones.polygons(np.arange(len(zones)))
-    middle = centres(polygons[numbered[:1] or ~shapely.is_missing(polygons)])[:1]
-    origin = zones.projection.to_lon_lat(middle)
-    polygons = zones.projection.frames(origin, middle[:, 0]).inverse().apply(polygons)
-    has_share = np.array([each is not None for each in shares])
-    west, south, east, north = shapely.total_bounds(
-        polygons[has_share] if has_share.any() else polygons
+def _post_dates(summary: Summary, recorded: Mapping[str, str]) -> str:
+    """A layer whose gaps were filled has images of several dates."""
+    is_graded = summary.buildings.kinds < len(GRADES)
+    texts = {text for text, graded in zip(image_dates(summary), is_graded.tolist()) if graded}
+    dates = sorted(set(filter(None, map(date_in, [*texts, recorded.get(entries.POST_DATE, "")]))))
+    return " to ".join(map(str, dates[:1] + dates[1:][-1:]))
+
+
+def _facilities(
+    summary: Summary, zones: Zones, uses: Mapping[int, str], classes: Classes
+) -> list[Facility]:
+    buildings, reviewed = summary.buildings, summary.buildings.reviewed
+    names, found = reviewed.layer.columns.get(NAME), []
+    for building, use in uses.items():
+        kind, (lon, lat) = int(buildings.kinds[building]), reviewed.lon_lat[building].tolist()
+        grades = classes[class_of_grade(classes)[kind]] if kind < len(GRADES) else None
+        if not (grades and UNDAMAGED in grades):
+            zone = summary.zone_of[building]
+            found.append(
+                Facility(
+                    name=plain_text(names[building]) if names else "",
+                    use=use,
+                    zone=zones.names[zone] if zone >= 0 else "",
+                    grade=grades[0] if grades else None,
+                    label=class_title(grades) if grades else NOT_ASSESSED,
+                    is_checked=bool(buildings.is_checked[building]),
+                    position=[round(lat, 6), round(lon, 6)] if np.isfinite(lon + lat) else [],
+                )
+            )
+    return sorted(found, key=lambda each: (-(each["grade"] or 0), each["zone"], each["name"]))
+
+
+def _checking(found: Verification) -> str:
+    known, total = found["known"], found["known"] + found["estimated"]
+    if not found["verified"]:
+        some = f" A person graded {known:,} of the {total:,} buildings." if known else ""
+        return (
+            "Not checked by a random sample. The figures are the counts of an automatic analysis, "
+            f"and may be far off.{some}"
+        )
+    text = f"Checked on imagery. A person graded {known:,} of the {total:,} buildings"
+    if found["estimated"]:
+        text += (
+            f". A random sample of {found['checks']:,}, graded without seeing the model's answer, "
+            "corrects the totals and gives their 95% intervals"
+        )
+    if found["unclear"]:
+        text += (
+            f". About {found['unclear']:,} are too unclear to grade: they are in no corrected "
+            "total, but raise the upper end of every interval"
+        )
+    return f"{text}."
+
+
+def _cautions_on_grades(
+    summary: Summary, recorded: Mapping[str, str], model_classes: Classes
+) -> Iterator[str]:
+    if doubt := plain_text(recorded.get(NEEDS_REVIEW)):
+        yield f"There is doubt about the imagery. {doubt}"
+    if grouped := [class_title(each).lower() for each in model_classes if len(each) > 1]:
+        yield (
+            f"The model does not tell the grades apart within these classes: {'; '.join(grouped)}."
+        )
+    if share := plain_text(recorded.get(entries.MISSING_FOOTPRINTS)):
+        yield f"About {share} of the visible buildings have no footprint, and are in no total."
+    if ungraded := summary.ungraded:
+        reasons = [
+            f"{ungraded[status]:,} {words}" if len(ungraded) > 1 else words
+            for status, words in _REASONS.items()
+            if status in ungraded
+        ]
+        yield (
+            f"Not assessed: {_buildings(sum(ungraded.values()))}"
+            f"{' (' + '; '.join(reasons) + ')' if reasons else ''}. They may be damaged."
+        )
+
+
+def _cautions_on_counts(
+    summary: Summary, zones: list[Figures], min_area_m2: float
+) -> Iterator[str]:
+    if left := sum(not each["assessed"] for each in zones):
+        yield f"Not analysed: {left:,} of the {len(zones):,} zones. They may have damage."
+    if left := sum(map(is_partly_analysed, zones)):
+        yield f"Analysed only in part: {left:,} of the {len(zones):,} zones."
+    if outside := summary.in_no_zone:
+        yield f"In no zone, and so only in the totals of the whole area: {_buildings(outside)}."
+    if repeated := summary.in_several_zones:
+        yield f"In several zones, which overlap: {_buildings(repeated)}."
+    left_out = {
+        TOO_SMALL: f"under {min_area_m2:g} m²",
+        DUPLICATE: "that repeat another",
+        NO_BUILDING: "where a person saw no building",
+    }
+    numbers = {words: summary.buildings.number_of(kind) for kind, words in left_out.items()}
+    if any(numbers.values()):
+        parts = (f"{number:,} {words}" for words, number in numbers.items() if number)
+        yield f"Footprints that are in no total: {'; '.join(parts)}."
+
+
+def _cautions_on_people(population: Population) -> Iterator[str]:
+    if population.off_raster:
+        yield (
+            f"The population data has no value at {_buildings(population.off_raster)}, so no "
+            "people are counted there."
+        )
+    if population.crowded > _MIN_NOTED_SHARE * population.in_buildings.sum():
+        yield (
+            f"About {population.crowded:,.0f} people are in cells with too few footprints to hold "
+            "them. The numbers of people in those buildings are probably too high."
+        )
+
+
+def _buildings(number: int) -> str:
+    return f"{number:,} building{'s' * (number != 1)}"
+
+
+def _method(summary: Summary, zones: Zones) -> Iterator[str]:
+    yield _GRADING
+    if summary.verification["verified"] and summary.verification["estimated"]:
+        yield _CORRECTING
+    if summary.population:
+        yield (
+            f"The people of each population cell, about {summary.population.cell_m:,.0f} m wide, "
+            "are shared among its buildings by footprint area, whatever their use or height. "
+            "These are estimates of who lived there before the event, not of casualties. They "
+            "follow the grades on the map, and the sample does not correct them."
+        )
+    if zones.hexagon_width_m:
+        yield (
+            f"The zones are hexagons {zones.hexagon_width_m:,} m wide. The code of each is the "
+            "latitude and longitude of its middle."
+        )
+
+
+def _sources(
+    summary: Summary, zones: Zones, recorded: Mapping[str, str], heading: Heading
+) -> dict[str, str]:
+    found = {name: recorded.get(name) for name in _SOURCES}
+    images = dict.fromkeys(summary.buildings.reviewed.layer.columns.get("dmg_image", ()))
+    found[entries.POST_IMAGE] = (
+        ", ".join(map(str, filter(None, images))) or found[entries.POST_IMAGE]
     )
-    span = max(east - west, north - south)
-    figure = Figure(figsize=(7.2, 3.7), layout="constrained")
-    axes = figure.add_subplot(aspect="equal", xticks=[], yticks=[], adjustable="datalim")
-    fills: list[dict[str, Any]] = [
-        {"facecolor": colour, "label": label} for _, label, colour in SEVERITY_STEPS
-    ]
-    fills.append({"facecolor": NOT_ASSESSED_COLOUR, "label": "Nothing assessed", "hatch": "///"})
-    steps = np.digitize(np.array(shares, float), [each[0] for each in SEVERITY_STEPS[1:]])
-    steps[~has_share] = len(SEVERITY_STEPS)
-    simple = shapely.normalize(shapely.simplify(polygons, span / 1500))
-    for step, fill in enumerate(fills):
-        rings = shapely.get_rings(shapely.get_parts(simple[steps == step]))
-        parts = [Outline(shapely.get_coordinates(each), closed=True) for each in rings]
-        outline = Outline.make_compound_path(*parts)
-        axes.add_artist(PathPatch(outline, edgecolor="#555", linewidth=0.3, **fill))
-    axes.update_datalim([(west, south - span / 12), (east, north)])
-    axes.autoscale()
-    badge = {"boxstyle": "circle,pad=0.2", "facecolor": "white", "linewidth": 0.4}
-    for rank, xy in enumerate(centres(shapely.point_on_surface(polygons[list(numbered)])), start=1):
-        axes.annotate(str(rank), xy, ha="center", va="center", size=7, bbox=badge)
-    bar_m, bar_y = 10 ** np.floor(np.log10(span / 2)), south - span / 16
-    axes.plot([west, west + bar_m], [bar_y] * 2, color="#1c1c1c")
-    axes.annotate(f"  {bar_m / 1000:g} km", (west + bar_m, bar_y), va="center", size=8)
-    axes.set_xlabel(
-        f"North is up. Near latitude {origin[0, 1]:.3f}, longitude {origin[0, 0]:.3f}", size=8
-    )
-    figure.legend(
-        handles=[Patch(edgecolor="#555", **each) for each in fills],
-        title="Major damage\nor destroyed",
-        loc="outside right upper",
-        frameon=False,
-        fontsize=8,
-        title_fontsize=8,
-    )
-    return _url(figure)
-
-
-def _chart(graded: Floats, totals: Totals | None) -> str:
-    figure = Figure(figsize=(3.0, 1.7), layout="constrained")
-    axes = figure.add_subplot()
-    axes.barh(GRADE_LABELS, graded, color=GRADE_COLOURS, edgecolor="#555", linewidth=0.4)
-    if totals:
-        errors = [totals.estimate - totals.low, totals.high - totals.estimate]
-        axes.errorbar(totals.estimate, GRADE_LABELS, xerr=errors, fmt="k.", capsize=3, linewidth=1)
-    axes.invert_yaxis()
-    axes.tick_params(labelsize=8)
-    axes.locator_params(axis="x", nbins=4)
-    axes.spines[["top", "right"]].set_visible(False)
-    return _url(figure)
+    found["Zones"] = zones.layer.title if zones.layer else None
+    found["Population"] = summary.population.title if summary.population else None
+    texts = {name: without_secrets(plain_text(text)) for name, text in found.items()}
+    texts["Credits"] = plain_text(heading.credits)
+    return {name: text for name, text in texts.items() if text}

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...spec.grades import GRADES
+from ...spec.grades import FOUR_CLASSES, GRADES, Classes
 from ...spec.jobs.summarize import MIN_CHECKS, Verification
 from ...spec.reviews import VERDICTS
 from ..review.reviewed_layer import NO_VERDICT, UNCLEAR, ReviewHistory
@@ -26,14 +26,10 @@ _IMAGINED_CHECKS, _NO_CHECKS, _MIN_WEIGHT = 1.0, 1e-3, 0.7
 # A zone's estimate starts from the whole stratum's shares, with the weight of this many checks.
 _BORROWED_CHECKS, _RAKING_ROUNDS = 6.0, 30
 
-# The verdicts that surely or possibly are each grade. "Can't tell" may hide any grade.
-_SURELY = EACH_VERDICT[:, : len(GRADES)]
-_POSSIBLY = _SURELY + EACH_VERDICT[:, [UNCLEAR]]
-
 
 @dataclass(frozen=True)
 class Totals:
-    """Numbers of buildings. The last axis of each array is the grade."""
+    """Numbers of buildings. The last axis of each array is the class."""
 
     estimate: Floats
     low: Floats
@@ -44,9 +40,21 @@ class Estimator:
     """Estimates the totals of the buildings that the model or a reviewer graded."""
 
     def __init__(
-        self, history: ReviewHistory, base_grades: Indices, samples: Indices, strata: Indices
+        self,
+        history: ReviewHistory,
+        base_grades: Indices,
+        samples: Indices,
+        strata: Indices,
+        classes: Classes = FOUR_CLASSES,
     ) -> None:
-        """`base_grades` is negative where the model gave none. The rest is a `SamplingDesign`'s."""
+        """`base_grades` is negative where the model gave none. The `classes` may overlap.
+
+        `samples` and `strata` are those of a `SamplingDesign`.
+        """
+        # The verdicts that surely or possibly are of each class. "Can't tell" may hide any grade.
+        self._surely = np.stack([EACH_VERDICT[list(each)].sum(axis=0) for each in classes], axis=1)
+        self._possibly = self._surely + EACH_VERDICT[:, [UNCLEAR]]
+        self._is_part = np.array([[set(a) <= set(b) for b in classes] for a in classes])
         self._history, self._base_grades = history, base_grades
         self._is_graded, verdicts = base_grades >= 0, history.verdicts
         self._is_open = self._is_graded & (verdicts == NO_VERDICT)
@@ -100,14 +108,14 @@ class Estimator:
 
         # Chance errors of the strata must still cancel where the truth is 0 or all. So a draw may
         # pass that limit as far as it may go the other way.
-        fewest = drawn(_SURELY, _NO_CHECKS, imagined).clip(-left, left)
-        most = np.where(checks, drawn(_POSSIBLY, imagined, _NO_CHECKS).clip(0, 2 * left), left)
+        fewest = drawn(self._surely, _NO_CHECKS, imagined).clip(-left, left)
+        most = np.where(checks, drawn(self._possibly, imagined, _NO_CHECKS).clip(0, 2 * left), left)
         low = np.quantile(fewest.sum(axis=1), _TAIL, axis=0).clip(0)
         high = np.quantile(most.sum(axis=1), 1 - _TAIL, axis=0).clip(max=self._open)
-        return _totals(self._known, self._expected.sum(axis=0), low, high)
+        return self._totals(self._known, self._expected.sum(axis=0), low, high)
 
     def by_zone(self, zones: Membership) -> Totals:
-        """Returns the totals as (zone, grade).
+        """Returns the totals as (zone, class).
 
         The interval of a zone rests on its own checks alone, as a model can be right everywhere
         else and wrong there. It is Clopper and Pearson's, for each sample in the zone.
@@ -118,15 +126,24 @@ class Estimator:
         groups = graded.zones * samples + self._samples[graded.buildings]
         parts = GroupChecks.of(self._history, graded.buildings, groups, zones.size * samples)
         left = parts.open[:, None]
-        hits, misses = parts.hits_and_misses(_SURELY)
+        hits, misses = parts.hits_and_misses(self._surely)
         shares = np.where(hits, betaincinv(hits, misses + _IMAGINED_CHECKS, _TAIL), 0)
-        low = parts.open_of(_SURELY, shares).clip(0, left)
-        hits, misses = parts.hits_and_misses(_POSSIBLY)
+        low = parts.open_of(self._surely, shares).clip(0, left)
+        hits, misses = parts.hits_and_misses(self._possibly)
         shares = betaincinv(hits + _IMAGINED_CHECKS, misses, 1 - _TAIL)
-        high = np.where(misses, parts.open_of(_POSSIBLY, shares).clip(0, left), left)
+        high = np.where(misses, parts.open_of(self._possibly, shares).clip(0, left), left)
         low, high = (each.reshape(zones.size, samples, -1).sum(axis=1) for each in (low, high))
         known = zones.only(self._is_known).count(self._history.verdicts, len(VERDICTS))
-        return _totals(known, self._expected_by_zone(zones), low, high)
+        return self._totals(known, self._expected_by_zone(zones), low, high)
+
+    def _totals(self, known: Indices, expected: Floats, low: Floats, high: Floats) -> Totals:
+        """Adds the known verdicts to the figures of the open buildings. The ends round outward."""
+        estimate = ((known + expected) @ self._surely).round(1)
+        ends = known @ self._surely + low, known @ self._possibly + high
+        # By the chance of the draws, an end of a class could lie below that of one of its parts.
+        low, high = ((each[..., None] * self._is_part).max(axis=-2) for each in ends)
+        low, high = np.minimum(low, estimate) + 1e-6, np.maximum(high, estimate) - 1e-6
+        return Totals(estimate, np.floor(low), np.ceil(high))
 
     @cached_property
     def _expected(self) -> Floats:
@@ -157,10 +174,3 @@ def _raked(table: Floats, row_sums: Indices, column_sums: Floats) -> Floats:
         table = table * (column_sums / table.sum(axis=0).clip(1e-12))
         table = table * (row_sums / table.sum(axis=-1, keepdims=True).clip(1e-12))
     return table
-
-
-def _totals(known: Indices, expected: Floats, low: Floats, high: Floats) -> Totals:
-    """Adds the known verdicts to the figures of the open buildings, and rounds the ends outward."""
-    estimate = ((known + expected) @ _SURELY).round(1)
-    low = np.floor(np.minimum(known @ _SURELY + low, estimate) + 1e-6)
-    return Totals(estimate, low, np.ceil(np.maximum(known @ _POSSIBLY + high, estimate) - 1e-6))

@@ -3,44 +3,66 @@
 from __future__ import annotations
 
 import math
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import shapely
 
 from ...spec.errors import UserError
-from ...spec.grades import label_text
-from ..geometry.shapes import Shapes
+from ...spec.situation import plain_text
+from ..geometry.shapes import Shapes, in_chunks, repaired
 from ..io.vectors.layers import EVERY_FIELD, Layer, read_layer
 from ..types import Floats, Indices, Mask
 
 _WIDTHS_M = [base * 10**power for power in range(2, 6) for base in (1, 2, 5)]
 _FEW_HEXAGONS, _MAX_HEXAGONS, _BUILDINGS_PER_HEXAGON = 30, 400, 20
+# As OCHA's boundaries, GADM, geoBoundaries and national offices name their fields.
+_CODE_FIELD = re.compile(r"p_?cod|(^|_)code$|^gid_\d|^shapeid$", re.IGNORECASE)
+_NAME_FIELD = re.compile(r"name|^nom|^adm\d_(en|fr|es|pt)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Zones:
-    """The polygons to count buildings in, and the name of each."""
+    """The polygons to count buildings in, and the name and code of each."""
 
     shapes: Shapes
     names: list[str]
+    codes: list[str]  # empty where a zone has none
     layer: Layer | None = None  # of the user's own zones
     hexagon_width_m: int | None = None
 
 
-def read_zones(source: str, field: str | None) -> Zones:
-    """Reads the user's zones, which `field` names.
-
-    Without it, a text field names them: the first with "name" in its name, or else the first.
-    """
-    layer = read_layer(source, [field] if field else [], [] if field else [EVERY_FIELD])
+def read_zones(source: str, name_field: str | None, code_field: str | None) -> Zones:
+    """Reads the user's zones. Without the fields, it takes those that look like names and codes."""
+    layer = read_layer(source, list(filter(None, [name_field, code_field])), [EVERY_FIELD])
     texts = [
         name for name, values in layer.columns.items() if any(isinstance(n, str) for n in values)
     ]
-    field = field or min(texts, key=lambda name: "name" not in name.casefold(), default=None)
-    values = layer.columns[field] if field else [None] * len(layer.wkb)
-    names = [label_text(each) or f"Zone {number}" for number, each in enumerate(values, start=1)]
-    return Zones(layer.footprints(), names, layer)
+    code_field = code_field or _most_detailed(layer, filter(_CODE_FIELD.search, layer.columns))
+    others = [each for each in texts if not _CODE_FIELD.search(each)]
+    name_field = (
+        name_field
+        or _most_detailed(layer, filter(_NAME_FIELD.search, others))
+        or next(iter(others), code_field)
+    )
+    names, codes = (
+        list(map(plain_text, layer.columns[each])) if each else [""] * len(layer.wkb)
+        for each in (name_field, code_field)
+    )
+    names = [each or f"Zone {number}" for number, each in enumerate(names, start=1)]
+    return Zones(layer.footprints(), names, codes, layer)
+
+
+def _most_detailed(layer: Layer, fields: Iterable[str]) -> str | None:
+    """Returns the field with the most different values. Boundaries also name the levels above."""
+
+    def detail(field: str) -> tuple[int, str]:
+        level = "".join(re.findall(r"\d", field)[:1])
+        return len(set(map(plain_text, layer.columns[field])) - {""}), level
+
+    return max(fields, key=detail, default=None)
 
 
 @dataclass(frozen=True)
@@ -61,6 +83,12 @@ class Membership:
         cells = self.zones * kinds + values[self.buildings]
         return np.bincount(cells, minlength=self.size * kinds).reshape(self.size, kinds)
 
+    def sum(self, values: Indices, kinds: int, weights: Floats) -> Floats:
+        """Adds up the buildings' weights as (zone, value)."""
+        cells = self.zones * kinds + values[self.buildings]
+        sums = np.bincount(cells, weights[self.buildings], self.size * kinds)
+        return sums.astype(float).reshape(self.size, kinds)
+
 
 def members(zones: Shapes, lon_lat: Floats) -> Membership:
     """Finds the zones of each building's point. A point on a border counts once."""
@@ -68,20 +96,35 @@ def members(zones: Shapes, lon_lat: Floats) -> Membership:
     shapes[zones.are_points(np.arange(len(zones)))] = None
     if shapely.is_missing(shapes).all():
         raise UserError(f"'{zones.title}' has no polygons. Give zones, or leave ZONES empty.")
-    placed = np.flatnonzero(np.isfinite(lon_lat).all(axis=1))
-    middle = shapely.total_bounds(shapes)[::2].mean()
-    points = shapely.points(zones.projection.near(lon_lat[placed], middle))
-    tree = shapely.STRtree(np.asarray(points))
-    inside, touching = tree.query(shapes, "contains"), tree.query(shapes, "intersects")
-    touching = touching[:, ~np.isin(touching[1], inside[1])]
-    zone, point = np.hstack([inside, touching[:, np.unique(touching[1], return_index=True)[1]]])
-    return Membership(zone, placed[point], len(zones))
+    middle, pairs = shapely.total_bounds(shapes)[::2].mean(), []
+    shapely.prepare(shapes)
+    for chunk in in_chunks(np.flatnonzero(np.isfinite(lon_lat).all(axis=1))):
+        points = shapely.points(zones.projection.near(lon_lat[chunk], middle))
+        tree = shapely.STRtree(np.asarray(points))
+        inside, touching = tree.query(shapes, "contains"), tree.query(shapes, "intersects")
+        touching = touching[:, ~np.isin(touching[1], inside[1])]
+        first = np.unique(touching[1], return_index=True)[1]
+        zone, point = np.hstack([inside, touching[:, first]])
+        pairs.append(np.stack([zone, chunk[point]]))
+    zone, building = np.hstack(pairs)
+    return Membership(zone, building, len(zones))
+
+
+def percent_inside(zones: Shapes, area: Shapes, near_lon: float) -> list[int]:
+    """Returns how much of each zone lies in the area. A small part counts as 1%."""
+    polygons, parts = (
+        repaired(each.polygons_in_degrees(np.arange(len(each)), near_lon)) for each in (zones, area)
+    )
+    inside = shapely.area(shapely.intersection(polygons, shapely.union_all(parts)))
+    shares = np.nan_to_num(inside / shapely.area(polygons))
+    return list(map(int, np.maximum(np.rint(100 * shares), shares > 1e-4)))
 
 
 def hexagon_zones(buildings: Shapes, lon_lat: Floats) -> Zones:
-    """Returns the hexagons that hold a building, each named by its latitude and longitude.
+    """Returns the hexagons that hold a building, numbered from the north-west.
 
-    The width is the smallest at which there are not too many of them.
+    The width is the smallest at which there are not too many of them. The code of each is the
+    latitude and longitude of its middle.
     """
     lon_lat, projection = lon_lat[np.isfinite(lon_lat).all(axis=1)], buildings.projection
     if not len(lon_lat):
@@ -93,12 +136,14 @@ def hexagon_zones(buildings: Shapes, lon_lat: Floats) -> Zones:
     for width_m in _WIDTHS_M:
         if len(centres := _nearest_centres(metres, width_m)) <= most:
             break
+    centres = centres[np.lexsort((centres[:, 0], -centres[:, 1]))]
     angles = np.radians(np.arange(30, 390, 60))
     corners = np.c_[np.cos(angles), np.sin(angles)] * width_m / math.sqrt(3)
     shapes = to_map.apply(shapely.polygons(centres[:, None] + corners))
     hexagons = Shapes(shapely.to_wkb(shapes), buildings.crs, "hexagons")
-    names = [f"{lat:.4f}, {lon:.4f}" for lon, lat in hexagons.inner_points(np.arange(len(shapes)))]
-    return Zones(hexagons, names, hexagon_width_m=width_m)
+    names = [f"H{number + 1}" for number in range(len(shapes))]
+    codes = [f"{lat:.4f}, {lon:.4f}" for lon, lat in hexagons.inner_points(np.arange(len(shapes)))]
+    return Zones(hexagons, names, codes, hexagon_width_m=width_m)
 
 
 def _nearest_centres(points: Floats, width: float) -> Floats:

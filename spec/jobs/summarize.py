@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import Any, TypedDict
 
 from ..declaration import Job, LayerResults, argument, group
 from ..fields import NOT_ASSESSED
-from ..grades import GRADE_LABELS
+from ..grades import class_label
 from ..parameters import Kind, Parameter
-from ..shared_parameters import CARRY_OVER, REPORT, REVIEWS, RasterInput, advanced, raster
+from ..shared_parameters import (
+    CARRY_OVER,
+    EVENT_DATE,
+    REPORT,
+    REVIEWS,
+    RasterInput,
+    advanced,
+    past_date,
+    raster,
+)
+from ..situation import Situation, describe_interval, describe_people
 from ..vocabularies import EXPORTED
 
 MIN_CHECKS = 20
-
-
-def _text(name: str, label: str, text: str) -> Parameter:
-    return Parameter(name, Kind.TEXT, label, text, optional=True)
 
 
 @dataclass(frozen=True)
@@ -25,12 +31,16 @@ class Heading:
     """What the analyst types once, for all the outputs."""
 
     title: str | None = argument(
-        _text("TITLE", "Title", "The event and the place, as in: Earthquake, Les Cayes, Haiti.")
+        Parameter(
+            "TITLE",
+            Kind.TEXT,
+            "Title",
+            "The event and the place, as in: Earthquake, Les Cayes, Haiti.",
+            optional=True,
+        )
     )
-    event_date: str | None = argument(
-        _text("EVENT_DATE", "Date of the event", "Write the year first, as in 2021-08-14.")
-    )
-    post_date: str | None = argument(
+    event_date: date | None = past_date(replace(EVENT_DATE, optional=True))
+    post_date: date | None = past_date(
         advanced(
             "POST_DATE",
             Kind.TEXT,
@@ -38,7 +48,7 @@ class Heading:
             "Give it, as in 2021-08-15, if the image does not record its date.",
         )
     )
-    pre_date: str | None = argument(
+    pre_date: date | None = past_date(
         advanced(
             "PRE_DATE",
             Kind.TEXT,
@@ -206,7 +216,7 @@ class SummarizeArguments:
             "KMZ",
             Kind.OUTPUT_FILE,
             "File for Google Earth",
-            "The buildings, coloured by their grades, and the zones.",
+            "The buildings, coloured by their grades.",
             extension="kmz",
         )
     )
@@ -246,28 +256,30 @@ class SummarizeResults(LayerResults):
     not_buildings: int
     verification: Verification
     intervals: list[list[float]]  # for each grade, if verified: the estimate, its low and high end
+    situation: Situation
 
     def summary(self) -> dict[str, Any]:
         found = {
             "verified": self.verification["verified"],
             "more_checks_to_halve": self.verification["more_checks_to_halve"],
         }
-        estimates = {
-            f"{label}, corrected": f"{middle:,.0f} ({low:,.0f} to {high:,.0f})"
-            for label, (middle, low, high) in zip(GRADE_LABELS, self.intervals)
+        whole = self.situation["whole"]
+        counts = {class_label(each["grades"]): each["count"] for each in whole["classes"]}
+        tables = {
+            "estimates": {
+                f"{class_label(each['grades'])}, corrected": describe_interval(each)
+                for each in whole["classes"]
+                if each["corrected"]
+            },
+            "counts": counts
+            | {NOT_ASSESSED: self.not_assessed, "Not a building": self.not_buildings},
+            "people": describe_people(whole["people"]) if whole["people"] else {},
         }
-        counts = describe_counts(self.graded, self.not_assessed, self.not_buildings)
-        return {**found, **({"estimates": estimates} if estimates else {}), "counts": counts}
-
-
-def describe_counts(graded: Sequence[int], not_assessed: int, not_buildings: int) -> dict[str, int]:
-    """Returns the counts by the words that a reader sees."""
-    ungraded = {NOT_ASSESSED: not_assessed, "Not a building": not_buildings}
-    return {**dict(zip(GRADE_LABELS, graded)), **ungraded}
+        return {**found, **{name: table for name, table in tables.items() if table}}
 
 
 def describe_verification(found: Verification) -> str:
-    """Returns a few sentences on what the totals rest on, or on what they still need."""
+    """Tells the analyst what the totals rest on, or what they still need. It is not for readers."""
     checks, more = found["checks"], found["more_checks_to_halve"]
     if not found["verified"]:
         if found["outdated"]:
@@ -302,10 +314,12 @@ def describe_verification(found: Verification) -> str:
 SUMMARIZE = Job(
     "summarize",
     "Summarize damage by zone",
-    "Counts the buildings of each grade in each zone, and writes a situation report.\n\n"
+    "Counts the damaged buildings and their people in each zone, and writes a report, a workbook "
+    "and exports.\n\n"
     "Without zones, it draws hexagons. Buildings that were not assessed are counted apart.\n\n"
     "Give the review file after you have done the blind random check in Aftermath's panel. Then "
-    "the totals are corrected, and get 95% intervals. Otherwise they are marked as unverified.",
+    "the totals are corrected, and get 95% intervals. Otherwise the reports say that they are "
+    "not checked.",
     SummarizeArguments,
     SummarizeResults,
 )

@@ -1,1 +1,1 @@
-<category value="$value" type="$type" label="$label" symbol="$name" render="true"/>
+<category value="$value" type="$type" label="$label" symbol="$name" render="$is_drawn"/>

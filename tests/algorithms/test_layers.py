@@ -129,7 +129,8 @@ def test_the_file_behind_a_selection_is_never_the_output(summarize, damage):
     with pytest.raises(QgsProcessingException, match="would overwrite the input INPUT"):
         summarize(selection, layer.source())
     export = summarize(selection, EXPORT="TEMPORARY_OUTPUT")["EXPORT"]
-    assert export.fields().names() == [*layer.fields().names(), "dmg_class"]
+    own = layer.fields().names()
+    assert export.fields().names()[: len(own) + 1] == [*own, "dmg_class"]
     assert export.metadata().abstract().startswith("Layer: a.gpkg")
     assert export.featureCount() == 2
 

@@ -9,6 +9,7 @@ import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from datetime import date
 from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import escape  # nosec B406
@@ -25,7 +26,7 @@ from ...types import Columns, Geometries
 from .geopackage import put_layer, require_editable, store_style
 from .layers import GEOMETRY, Layer
 
-_ARROW_TYPES = {int: "int32", float: "float64", str: "string"}
+_ARROW_TYPES = {int: "int32", float: "float64", str: "string", date: "date32"}
 _SQLITE_CATALOGS = ("geometry_columns", "spatial_ref_sys", "sqlite_sequence")
 # A picture is too long a text for these.
 _FORMATS_WITHOUT_PICTURES = (".shp", ".tab", ".csv", ".xlsx")

@@ -80,7 +80,7 @@ def test_hexagons_count_each_building_once_and_say_unverified(desk, tmp_path):
     assert [sum(zones[each]) for each in ("n_none", "n_destroy", "n_unseen")] == [178, 1, 20]
     assert (found["graded"], found["ungraded"]) == ([178, 0, 0, 1], {"obscured": 20})
     assert (found["verified"], set(zones["verified"]), set(zones["e_none"])) == (False, {0}, {None})
-    assert all(each in outputs["REPORT"].read_text() for each in ("Unverified", "3 footprints"))
+    assert all(each in outputs["REPORT"].read_text() for each in ("Not checked", "3 that repeat"))
     exported = pyogrio.read_arrow(outputs["EXPORT"], 0)[1]["dmg_class"].to_pylist()
     assert exported[:3] + exported[-1:] == ["Destroyed", None, "No Damage", None]
 
@@ -102,7 +102,7 @@ def test_checks_correct_her_zones_and_a_zone_under_cloud_has_nulls(desk, write_l
     assert {zones[each][2] for each in zones if each[:2] in ("s_", "e_", "lo", "hi")} == {None}
     assert 0 < found["more_checks_to_halve"] < 120
     assert "&lt;script&gt;" in page
-    assert "Verified by a random sample" in page
+    assert "Checked on imagery" in page
 
 
 def test_a_sample_that_lacks_newly_graded_buildings_is_extended(desk):
