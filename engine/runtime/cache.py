@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 VARIABLE = "AFTERMATH_CACHE"
 MAX_BYTES = 4 * 2**30
-_JOURNALS = "surveys"  # the folder that users' disks already have
+_JOURNALS = "journals"
 _RECORDS_PER_READ = 16_384
 _HEADER = struct.Struct("<?QI")  # whether a part is the summary, its length, and its checksum
 

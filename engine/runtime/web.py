@@ -77,11 +77,6 @@ class Part:
     version: str  # empty if the server names none
 
 
-def is_web_address(text: str) -> bool:
-    """Returns whether the text is an HTTP or HTTPS address, and so names no local file."""
-    return bool(re.match(r"https?://[^/\s]", text, re.IGNORECASE))
-
-
 def fetch(
     url: str,
     progress: Progress,
@@ -140,10 +135,7 @@ def fetch_range(
             tag = reply.headers.get("ETag") or reply.headers.get("Last-Modified")
             found = f"{tag} {size}" if tag else ""
             if version not in (None, found):
-                raise FileChanged(
-                    f"The file {url} changed on its server while it was read. Run the job again.",
-                    reply.status_code,
-                )
+                raise file_changed(url)
             version, length = found, min(end, size) - start
             for chunk in reply.iter_content(_CHUNK_BYTES):
                 progress.check()
@@ -155,6 +147,12 @@ def fetch_range(
         return Part(bytes(content[:length]), size, found)
 
     return _with_retries(attempt, url, progress, max_retries, content.__len__)
+
+
+def file_changed(url: str) -> FileChanged:
+    return FileChanged(
+        f"The file {url} changed on its server while it was read. Run the job again.", HTTPStatus.OK
+    )
 
 
 def _file_size(reply: requests.Response, first: int, end: int) -> int:

@@ -49,7 +49,7 @@ def test_it_stays_under_its_cap(cache, monkeypatch):
     for age, key in enumerate("abcd"):
         with caching.open_journal(key, np.dtype("u1"), 1000) as journal:
             journal.append(np.zeros(1000, "u1"))
-        os.utime(caching.cache_folder() / "surveys" / key, (age, age))
+        os.utime(caching.cache_folder() / "journals" / key, (age, age))
     assert sorted(each.parent.name for each in cache.rglob("records")) == ["c", "d"]
 
 
