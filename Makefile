@@ -9,7 +9,7 @@ WINDOWS := $(BUILD)/windows
 DEMO_INPUTS = $(if $(PRE),--pre "$(PRE)") $(if $(POST),--post "$(POST)") \
 	$(if $(FOOTPRINTS),--footprints "$(FOOTPRINTS)")
 
-.PHONY: help env test test-windows test-windows-quick lint format locks demo zip bench qgis clean
+.PHONY: help env test test-live test-windows test-windows-quick lint format locks demo zip bench qgis clean
 
 help:  ## List these commands
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1: \2/p' Makefile
@@ -18,6 +18,9 @@ env: $(READY)  ## Build the environment; then ".build/run COMMAND" runs anything
 
 test: $(READY)  ## Run the tests in two processes; ARGS goes to pytest
 	$(RUN) env OMP_WAIT_POLICY=passive KMP_BLOCKTIME=0 pytest -n 2 --dist loadfile $(ARGS)
+
+test-live: $(READY)  ## Ask the real services for imagery and footprints; it needs the internet
+	$(RUN) pytest tests/live/check_services.py $(ARGS)
 
 test-windows: $(WINDOWS)/ready  ## Install the engine under Wine, and run its tests there; ARGS goes to pytest
 	$(RUN) python -m aftermath.tools.windows $(WINDOWS) $(ARGS)

@@ -7,11 +7,15 @@ from dataclasses import dataclass
 
 from .declaration import argument
 from .parameters import Kind
-from .provenance import FOOTPRINTS, read_provenance
+from .provenance import (
+    FOOTPRINTS,
+    FOOTPRINTS_CREDIT,
+    FOOTPRINTS_LICENCE,
+    IMAGERY_CREDIT,
+    IMAGERY_LICENCE,
+    read_provenance,
+)
 from .shared_parameters import advanced
-
-FOOTPRINTS_CREDIT, FOOTPRINTS_LICENCE = "Footprints credit", "Footprints licence"
-IMAGERY_CREDIT, IMAGERY_LICENCE = "Imagery credit", "Imagery licence"
 
 
 @dataclass(frozen=True)

@@ -108,13 +108,13 @@ def stac_catalog(**links: list[str]) -> Json:
     }
 
 
-def stac_collection(ground: shapely.Geometry, **links: list[str]) -> Json:
+def stac_collection(ground: shapely.Polygon, **links: list[str]) -> Json:
     """Returns a collection whose extent is the bounds of `ground`."""
     extent = {"spatial": {"bbox": [ground.bounds]}, "temporal": {"interval": [[None, None]]}}
     return stac_catalog(**links) | {"type": "Collection", "extent": extent, "license": "other"}
 
 
-def stac_item(name: str, outline: shapely.Geometry, time: str, **properties: object) -> Json:
+def stac_item(name: str, outline: shapely.Polygon, time: str, **properties: object) -> Json:
     """Returns an item whose image is the file `name`.tif beside it."""
     return {
         "type": "Feature",
@@ -162,7 +162,7 @@ def overture_table(shapes: Any, **changes: list[Any]) -> Any:
     return pa.table(arrays, metadata={"geo": json.dumps(geo)})
 
 
-def osm_way(number: int, outline: shapely.Geometry, tags: Json | None = None) -> Json:
+def osm_way(number: int, outline: shapely.Polygon, tags: Json | None = None) -> Json:
     """Returns a way as Overpass writes it for `out geom`."""
     points = [{"lat": y, "lon": x} for x, y in shapely.get_coordinates(outline).round(7).tolist()]
     return {"type": "way", "id": number, "geometry": points, "tags": tags or {"building": "yes"}}

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import islice
+
 import numpy as np
 import shapely
 from shapely.affinity import translate
+from shapely.geometry.base import BaseGeometry
 
 from ...spec.errors import UserError
 from ..io.vectors.areas import read_area
 
+MAX_CELLS = 500
 _EARTH_RADIUS_KM = 6371.0
 
 
-def search_area(source: str, max_km2: float, remedy: str = "") -> shapely.Geometry:
+def search_area(source: str, max_km2: float, remedy: str = "") -> BaseGeometry:
     """Reads AREA, and refuses it if it is too large."""
     area = split_at_antimeridian(read_area(source).in_degrees)
     equal_area = shapely.transform(
@@ -27,7 +32,7 @@ def search_area(source: str, max_km2: float, remedy: str = "") -> shapely.Geomet
     return area
 
 
-def split_at_antimeridian(shape: shapely.Geometry) -> shapely.Geometry:
+def split_at_antimeridian(shape: BaseGeometry) -> BaseGeometry:
     """Moves the parts of a valid polygon that lie past 180 degrees to the other side."""
     west, _, east, _ = shape.bounds
     if west >= -180 and east <= 180:
@@ -35,3 +40,31 @@ def split_at_antimeridian(shape: shapely.Geometry) -> shapely.Geometry:
     world = shapely.box(-180, -90, 180, 90)
     parts = [translate(shape, turn).intersection(world).buffer(0) for turn in (-360, 0, 360)]
     return shapely.union_all(parts)
+
+
+def cells_of(area: BaseGeometry, max_side_degrees: float) -> list[BaseGeometry]:
+    """Cuts an area into parts for one query each, which leave out the ground between its pieces."""
+
+    def cut(part: BaseGeometry) -> Iterator[BaseGeometry]:
+        west, south, east, north = part.bounds
+        if max(east - west, north - south) <= max_side_degrees:
+            yield part
+        else:
+            for half in halves_of(part):
+                yield from cut(half)
+
+    if len(cells := list(islice(cut(area), MAX_CELLS + 1))) > MAX_CELLS:
+        raise UserError(
+            f"AREA is spread so widely that it needs over {MAX_CELLS} queries. Give a part of it."
+        )
+    return cells
+
+
+def halves_of(area: BaseGeometry) -> list[BaseGeometry]:
+    """Cuts an area across the longer side of its bounds."""
+    west, south, east, north = area.bounds
+    x, y = (west + east) / 2, (south + north) / 2
+    boxes = [(west, south, east, y), (west, y, east, north)]
+    if east - west > north - south:
+        boxes = [(west, south, x, north), (x, south, east, north)]
+    return [half for each in boxes if (half := area.intersection(shapely.box(*each)).buffer(0))]

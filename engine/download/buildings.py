@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from ...spec.fields import FOOTPRINT_FIELDS
 from ..geometry.affines import centres
@@ -27,7 +28,7 @@ class Buildings:
     credit: str
 
 
-def buildings_in(area: shapely.Geometry, shapes: Geometries, **fields: Any) -> Any:
+def buildings_in(area: BaseGeometry, shapes: Geometries, **fields: Any) -> Any:
     """Returns the table of the polygons that have their middle in the area, as multipolygons."""
     rows = np.flatnonzero((shapely.get_dimensions(shapes) == 2) & ~shapely.is_empty(shapes))
     west, south, east, north = shapely.bounds(shapes[rows]).T

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -12,8 +13,10 @@ from urllib.parse import urldefrag, urljoin
 from requests.utils import requote_uri
 
 from ...spec.errors import UserError
+from ...spec.urls import is_web_address
 from ..runtime.progress import Progress
-from ..runtime.web import fetch, is_web_address
+from ..runtime.range_cache import MAX_PART_BYTES, file_key, open_range_cache
+from ..runtime.web import fetch
 
 _MAX_DOCUMENT_BYTES = 64 * 10**6
 _MAX_TEXT_LENGTH = 255
@@ -63,6 +66,22 @@ def fetch_document(url: str, progress: Progress, **request: Any) -> Document:
             f"The reply of {url} is incomplete, or is not JSON. Check the address. On public "
             "Wi-Fi, sign in with a browser first."
         ) from error
+
+
+def keep_document(name: str, content: Record) -> None:
+    """Stores a JSON object in the cache of downloads."""
+    cache, packed = open_range_cache(), zlib.compress(json.dumps(content).encode(), 1)
+    key = cache.use(name, str(zlib.crc32(packed)), len(packed))
+    for start in range(0, len(packed), MAX_PART_BYTES):
+        cache.add(key, start, packed[start : start + MAX_PART_BYTES])
+
+
+def kept_document(name: str) -> Record | None:
+    """Returns what `keep_document` stored, if the cache still has all of it."""
+    cache = open_range_cache()
+    version, size = cache.version_of(name) or ("", 0)
+    packed = size and cache.read(file_key(name, version), 0, size)
+    return record(json.loads(zlib.decompress(packed))) if packed else None
 
 
 def record(value: object) -> Record:

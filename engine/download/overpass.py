@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from ...spec.dates import date_in
 from ...spec.errors import UserError
@@ -18,11 +18,20 @@ from ..io.vectors.layers import require_size
 from ..io.vectors.osm import BUILDING_KEYS
 from ..runtime.progress import Progress
 from ..runtime.web import MAX_RETRIES
+from .area import cells_of, halves_of
 from .buildings import Buildings, buildings_in, joined
-from .documents import Record, array, fetch_document, first_text, record, records
+from .documents import (
+    Record,
+    array,
+    fetch_document,
+    first_text,
+    keep_document,
+    kept_document,
+    record,
+    records,
+)
 
 FIRST_DAY = date(2012, 9, 13)  # Overpass has no earlier history
-MAX_QUERIES = 500
 _MAX_SIDE_DEGREES = 0.04  # about 4 km
 _MAX_HALVINGS = 3  # of a query that the server could not finish
 _TIMEOUT_S = 120
@@ -32,19 +41,14 @@ _USE_KEYS = ("amenity", "healthcare", *BUILDING_KEYS, "tourism")
 
 
 def download_buildings(
-    address: str, area: shapely.Geometry, event_date: date | None, progress: Progress
+    address: str, area: BaseGeometry, event_date: date | None, progress: Progress
 ) -> Buildings:
     """Returns the buildings as they were on the day before the event, or as they are today."""
     day = event_date and event_date - timedelta(days=1)
     if day and day < FIRST_DAY:
         progress.warn(f"OpenStreetMap's history starts on {FIRST_DAY}, so that day's map is used.")
         day = FIRST_DAY
-    cells = list(_cells(area))
-    if len(cells) > MAX_QUERIES:
-        raise UserError(
-            f"AREA is spread so widely that it needs over {MAX_QUERIES} queries. Give a smaller "
-            "area, or set SOURCE to overture."
-        )
+    cells = cells_of(area, _MAX_SIDE_DEGREES)
     download = _Download(address, area, day, progress)
     advance = progress.counter("Parts of the area", len(cells))
     for cell in cells:
@@ -57,25 +61,7 @@ def download_buildings(
     return Buildings(joined(download.tables), origin, OSM.credit)
 
 
-def _cells(area: shapely.Geometry) -> Iterator[shapely.Geometry]:
-    west, south, east, north = area.bounds
-    if max(east - west, north - south) <= _MAX_SIDE_DEGREES:
-        yield area
-    else:
-        for half in _halves(area):
-            yield from _cells(half)
-
-
-def _halves(area: shapely.Geometry) -> list[shapely.Geometry]:
-    west, south, east, north = area.bounds
-    x, y = (west + east) / 2, (south + north) / 2
-    boxes = [(west, south, east, y), (west, y, east, north)]
-    if east - west > north - south:
-        boxes = [(west, south, x, north), (x, south, east, north)]
-    return [half for each in boxes if (half := area.intersection(shapely.box(*each)).buffer(0))]
-
-
-def _query(cell: shapely.Geometry, day: date | None) -> str:
+def _query(cell: BaseGeometry, day: date | None) -> str:
     """Today's map also has the buildings that mappers have marked as ruins since the event."""
     west, south, east, north = cell.bounds
     box = f"({south:.7f},{west:.7f},{north:.7f},{east:.7f})"
@@ -95,21 +81,20 @@ class _Download:
     """The buildings of the cells that were added so far."""
 
     address: str
-    area: shapely.Geometry
+    area: BaseGeometry
     day: date | None
     progress: Progress
     tables: list[Any] = field(default_factory=list)
-    server_days: list[date | None] = field(default_factory=list)  # how new its map was
+    server_days: list[date | None] = field(default_factory=list)
     seen: set[str] = field(default_factory=set)  # a building on an edge comes with both cells
     broken: int = 0
 
-    def add(self, cell: shapely.Geometry, halvings: int = 0) -> None:
+    def add(self, cell: BaseGeometry, halvings: int = 0) -> None:
         reply = self._ask(_query(cell, self.day))
-        # A query that ran out of time or memory has the status 200, and perhaps some elements.
-        if "remark" not in reply and isinstance(reply.get("elements"), list):
-            self._keep(reply)
+        if _is_whole(reply):
+            self._take(reply)
         elif halvings < _MAX_HALVINGS and "remark" in reply:
-            for half in _halves(cell):
+            for half in halves_of(cell):
                 self.add(half, halvings + 1)
         else:
             said = first_text(reply.get("remark")) or "nothing about buildings"
@@ -119,16 +104,23 @@ class _Download:
             )
 
     def _ask(self, query: str) -> Record:
-        return fetch_document(
+        """Past maps stay as they are, so their replies are kept for a run after a break."""
+        name = f"{self.address} {query}"
+        if self.day and (kept := kept_document(name)):
+            return kept
+        reply = fetch_document(
             self.address,
             self.progress,
             data={"data": query},
             timeout_s=_TIMEOUT_S + 60,
             max_retries=_RETRIES_AFTER_A_QUERY if self.tables else MAX_RETRIES,
         ).content
+        if self.day and _is_whole(reply) and (_server_day(reply) or self.day) > self.day:
+            keep_document(name, reply)
+        return reply
 
-    def _keep(self, reply: Record) -> None:
-        self.server_days.append(date_in(str(record(reply.get("osm3s")).get("timestamp_osm_base"))))
+    def _take(self, reply: Record) -> None:
+        self.server_days.append(_server_day(reply))
         named = {
             f"{each.get('type')}/{each.get('id')}": each for each in records(reply["elements"])
         }
@@ -148,6 +140,16 @@ class _Download:
         require_size(sum(map(len, self.tables)), OSM.title)
 
 
+def _is_whole(reply: Record) -> bool:
+    """A query that ran out of time or memory has the status 200, and perhaps some elements."""
+    return "remark" not in reply and isinstance(reply.get("elements"), list)
+
+
+def _server_day(reply: Record) -> date | None:
+    """Returns the day up to which the server has OpenStreetMap's changes."""
+    return date_in(str(record(reply.get("osm3s")).get("timestamp_osm_base")))
+
+
 def _is_building(element: Record) -> bool:
     tags = record(element.get("tags"))
     is_visible = tags.get("location") != "underground"
@@ -159,7 +161,7 @@ def _use(tags: Record) -> str | None:
     return first_text(*uses, *(key for key in ("shop", "office") if key in tags))
 
 
-def _outline(element: Record) -> shapely.Geometry | None:
+def _outline(element: Record) -> BaseGeometry | None:
     members = [each for each in records(element.get("members")) if each.get("type") == "way"]
     try:
         lines = [
@@ -168,6 +170,6 @@ def _outline(element: Record) -> shapely.Geometry | None:
         ]
         if members:
             return shapely.build_area(shapely.MultiLineString(lines))
-        return shapely.polygons(lines[0])
+        return shapely.Polygon(lines[0])
     except (KeyError, TypeError, ValueError, shapely.errors.ShapelyError):
         return None

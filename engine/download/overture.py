@@ -15,15 +15,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
 from pyarrow import parquet
+from shapely.geometry.base import BaseGeometry
 
 from ...spec.errors import UserError
 from ...spec.services import OSM, OVERTURE
 from ..io.vectors.layers import require_size
 from ..runtime.progress import Progress
+from ..runtime.remote_file import Download
 from ..runtime.web import fetch
 from .buildings import Buildings, buildings_in, joined
 from .documents import Document, fetch_document, first_text, record
-from .geoparquet import RowGroup, row_groups
+from .geoparquet import RowGroups
 from .parallel import in_parallel
 
 _RELEASE = re.compile(r"/(\d{4}-\d\d-\d\d\.\d+)/[^/]*$")
@@ -35,7 +37,7 @@ _MAX_CREDITED_SOURCES = 8
 
 
 def download_buildings(
-    address: str, area: shapely.Geometry, event_date: date | None, progress: Progress
+    address: str, area: BaseGeometry, event_date: date | None, progress: Progress
 ) -> Buildings:
     """Returns the buildings of the last release before the event, or else of the nearest."""
     release, url = _release(fetch_document(address, progress), event_date)
@@ -46,17 +48,9 @@ def download_buildings(
         )
     with _format_errors():
         files = _files(urljoin(url, "collections.parquet"), area, progress)
-        find = partial(row_groups, area=area, columns=_COLUMNS, progress=progress)
-        found = in_parallel(find, files, "Finding the buildings", progress.part(0, 0.1))
-        groups = [each for file in found for each in file]
-        require_size(sum(each.rows for each in groups if area.covers(each.bounds)), OVERTURE.title)
-        progress.log(f"Downloading {sum(each.size for each in groups) / 1e6:,.1f} MB of buildings.")
-        read = partial(RowGroup.read, progress=progress)
-        tables = []
-        for table in in_parallel(read, groups, "Parts of the map", progress.part(0.1, 1)):
-            tables.append(_buildings(table, area))
-            require_size(sum(map(len, tables)), OVERTURE.title)
-    table = joined(tables)
+        find = partial(RowGroups, area=area, columns=_COLUMNS, progress=progress)
+        groups = list(in_parallel(find, files, "Finding the buildings", progress.part(0, 0.1)))
+        table = _read(groups, area, progress.part(0.1, 1))
     # Some of the data sets that Overture joins ask for credit of their own.
     others = sorted(filter(None, map(first_text, pc.unique(table["source"]).to_pylist())))
     others = [each for each in others if each != OSM.title][:_MAX_CREDITED_SOURCES]
@@ -74,7 +68,7 @@ def _release(catalog: Document, event_date: date | None) -> tuple[str, str]:
     return earlier[-1] if earlier else releases[0]
 
 
-def _files(index_url: str, area: shapely.Geometry, progress: Progress) -> list[str]:
+def _files(index_url: str, area: BaseGeometry, progress: Progress) -> list[str]:
     """Returns the addresses of the files of buildings that meet the area."""
     content = pa.BufferReader(fetch(index_url, progress).content)
     index, files = Document(index_url, {}), {}
@@ -89,7 +83,21 @@ def _files(index_url: str, area: shapely.Geometry, progress: Progress) -> list[s
     return [url for url, box in files.items() if area.intersects(box)]
 
 
-def _buildings(table: Any, area: shapely.Geometry) -> Any:
+def _read(files: list[RowGroups], area: BaseGeometry, progress: Progress) -> Any:
+    require_size(sum(each.min_rows for each in files), OVERTURE.title)
+    download = Download({each.file: each.ranges for each in files})
+    progress.log(f"{download.missing_bytes / 1e6:,.1f} MB of buildings will be downloaded.")
+    advance = download.run(progress).counter("Reading the buildings", sum(map(len, files)))
+    tables = []
+    for file in files:
+        for table in file.tables():
+            tables.append(_buildings(table, area))
+            require_size(sum(map(len, tables)), OVERTURE.title)
+            advance(1)
+    return joined(tables)
+
+
+def _buildings(table: Any, area: BaseGeometry) -> Any:
     if "is_underground" in table.column_names:
         table = table.filter(pc.invert(table["is_underground"].fill_null(False)))
     sources = table["sources"].combine_chunks()

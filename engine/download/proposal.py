@@ -11,6 +11,7 @@ from functools import cached_property
 
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from .scenes import Scene
 
@@ -32,7 +33,7 @@ _CAUTIONS = {
 class Event:
     """The area in degrees, and the day on which the disaster struck there."""
 
-    area: shapely.Geometry
+    area: BaseGeometry
     day: date
 
     def days_to(self, time: datetime) -> int:

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from ..geometry.shapes import repaired
 from .area import split_at_antimeridian
@@ -30,7 +31,7 @@ class Scene:
 
     id: str
     url: str
-    outline: shapely.Geometry  # in degrees
+    outline: BaseGeometry  # in degrees
     start: datetime
     end: datetime
     is_date_estimated: bool = False
@@ -108,8 +109,10 @@ def _address(document: Document, asset: Record) -> str | None:
     return next(filter(None, map(document.web_address, (asset, *alternates))), None)
 
 
-def _outline(content: Record) -> shapely.Geometry | None:
-    shape = shapely.from_geojson(json.dumps(content.get("geometry")), on_invalid="ignore")
+def _outline(content: Record) -> BaseGeometry | None:
+    shape: BaseGeometry | None = shapely.from_geojson(
+        json.dumps(content.get("geometry")), on_invalid="ignore"
+    )
     if shapely.get_dimensions(shape) != 2:
         shape = bbox_shape(content.get("bbox"))
     if shape is None or not (abs(shapely.bounds(shape)) <= 360).all():

@@ -10,16 +10,19 @@ from http import HTTPStatus
 from typing import Any
 
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from ...spec.errors import UserError
 from ..runtime.progress import Progress
 from ..runtime.web import WebError
 from . import maxar
+from .area import cells_of
 from .documents import Document, Record, array, fetch_document, record, records
 from .parallel import in_parallel
 
 MAX_ITEMS = 20_000  # also of the documents that are read in a static catalog
 _PAGE_SIZE, _MAX_PAGES = 100, 2_000
+_MAX_SIDE_DEGREES = 2
 _MISSING = (HTTPStatus.NOT_FOUND, HTTPStatus.FORBIDDEN)  # a bucket without listings gives 403
 
 
@@ -35,7 +38,7 @@ class Item:
 class Search:
     """A search for the items of an area in degrees. It may find a few more than were asked for."""
 
-    area: shapely.Geometry
+    area: BaseGeometry
     first_day: date
     last_day: date
     progress: Progress
@@ -59,28 +62,29 @@ class Search:
     def _search(self, url: str, method: object) -> list[Document]:
         found: list[Document] = []
         interval = f"{self.first_day}T00:00:00Z/{self.last_day}T23:59:59Z"
-        for box in _boxes(self.area):
-            request: dict[str, Any] = {
-                "json": {"bbox": box, "datetime": interval, "limit": _PAGE_SIZE}
-            }
-            if method != "POST":
-                request = {"params": request["json"] | {"bbox": ",".join(map(str, box))}}
-            found += self._pages(url, request)
+        cells = cells_of(self.area, _MAX_SIDE_DEGREES)
+        advance = self.progress.counter("Searching the parts of the area", len(cells))
+        for cell in cells:
+            box = [round(each, 6) for each in cell.bounds]
+            terms = {"bbox": box, "datetime": interval, "limit": _PAGE_SIZE}
+            by_get = {"params": terms | {"bbox": ",".join(map(str, box))}}
+            request = {"json": terms} if method == "POST" else by_get
+            found += self._pages(url, request, MAX_ITEMS - len(found))
+            advance(1)
         return found
 
-    def _pages(self, url: str, request: dict[str, Any]) -> list[Document]:
+    def _pages(self, url: str, request: dict[str, Any], max_items: int) -> list[Document]:
         found: list[Document] = []
-        asked, matched = [], 0
-        while len(found) <= MAX_ITEMS and len(asked) < _MAX_PAGES:
+        asked: list[object] = []
+        matched = 0
+        while len(found) <= max_items and len(asked) < _MAX_PAGES:
             asked.append((url, request))
             page = fetch_document(url, self.progress, **request)
             if not isinstance(features := page.content.get("features"), list):
                 raise _incomplete(url)
             found += [Document(page.url, each) for each in records(features)]
-            counts = (page.content, record(page.content.get("context")))
-            if type(count := counts[0].get("numberMatched", counts[1].get("matched"))) is int:
-                matched = count
-            self.progress.counter("Scenes", max(matched, len(found)))(len(found))
+            count = page.content.get("numberMatched")
+            matched = count if isinstance(count, int) else matched
             if not (link := next(page.links("next"), None)):
                 if len(found) < matched:
                     raise _incomplete(url)
@@ -101,16 +105,11 @@ class Search:
         ]
 
     def _collection(self, url: str) -> Record:
-        return (self._if_present(url) or Document(url, {})).content
-
-    def _if_present(self, url: str) -> Document | None:
         try:
-            return fetch_document(url, self.progress)
-        except WebError as error:
-            if error.status not in _MISSING:
-                raise
-        self.progress.warn(f"The catalog links to {url}, which is missing. It was left out.")
-        return None
+            return fetch_document(url, self.progress).content
+        except UserError as error:
+            self.progress.log(f"The licence of some scenes may be missing. {error}")
+            return {}
 
     def _walk(self, root: Document) -> list[Item]:
         """Reads one level of the catalog after another, and only what meets the area."""
@@ -135,10 +134,13 @@ class Search:
     def _linked(self, link: tuple[str, tuple[Record, ...]]) -> Item | None:
         """Catalogs list events that are gone. But a collection of this area must be whole."""
         url, parents = link
-        if any("extent" in each for each in parents):
+        try:
             return Item(fetch_document(url, self.progress), parents)
-        document = self._if_present(url)
-        return document and Item(document, parents)
+        except WebError as error:
+            if error.status not in _MISSING or any("extent" in each for each in parents):
+                raise
+        self.progress.warn(f"The catalog links to {url}, which is missing. It was left out.")
+        return None
 
     def _links_to_follow(self, document: Document) -> Iterator[str]:
         extent = record(document.content.get("extent"))
@@ -151,7 +153,7 @@ class Search:
                 yield url
 
 
-def bbox_shape(bbox: object) -> shapely.Geometry | None:
+def bbox_shape(bbox: object) -> BaseGeometry | None:
     """Returns the ground in a STAC bbox, which may have heights or cross the antimeridian."""
     with suppress(TypeError, ValueError, OverflowError):
         numbers = [float(each) for each in array(bbox)]
@@ -159,14 +161,6 @@ def bbox_shape(bbox: object) -> shapely.Geometry | None:
         spans = [(west, east)] if west <= east else [(west, 180), (-180, east)]
         return shapely.MultiPolygon([shapely.box(a, south, b, north) for a, b in spans])
     return None
-
-
-def _boxes(area: shapely.Geometry) -> list[list[float]]:
-    """Returns the area's bbox, or one for each side of the antimeridian."""
-    west, _, east, _ = area.bounds
-    sides = [shapely.box(each, -90, each + 180, 90) for each in (-180, 0)]
-    parts = [area] if east - west < 180 else [area.intersection(each) for each in sides]
-    return [[round(each, 6) for each in part.bounds] for part in parts if not part.is_empty]
 
 
 def _next_request(link: Record, request: dict[str, Any]) -> dict[str, Any]:

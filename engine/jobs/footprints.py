@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from datetime import UTC, datetime
 
-from ...spec.credits import FOOTPRINTS_CREDIT, FOOTPRINTS_LICENCE
 from ...spec.errors import UserError
 from ...spec.jobs.footprints import MAX_AREA_KM2, FootprintsArguments, FootprintsResults
-from ...spec.provenance import FOOTPRINTS
+from ...spec.provenance import FOOTPRINTS, FOOTPRINTS_CREDIT, FOOTPRINTS_LICENCE
 from ...spec.services import FOOTPRINT_SOURCES, OSM, OVERTURE
 from ...spec.style import outline_style
 from ..download import overpass, overture
@@ -44,5 +43,5 @@ def run(arguments: FootprintsArguments, progress: Progress) -> FootprintsResults
         wkb = found.table[GEOMETRY].to_numpy()
         layer = Layer(service.title, DEGREES, wkb, {}, table=found.table)
         output.write(layer, {}, outline_style(), provenance)
-    outputs, styles = {"OUTPUT": arguments.output}, {"OUTPUT": outline_style()}
-    return FootprintsResults(outputs, styles, provenance, len(found.table))
+    styles = {"OUTPUT": outline_style()}
+    return FootprintsResults({"OUTPUT": arguments.output}, styles, provenance, len(found.table))

@@ -23,6 +23,7 @@ from ...spec.jobs.imagery import (
 )
 from ...spec.services import CATALOGS
 from ...spec.style import scene_style
+from ...spec.urls import is_web_address
 from ..download.area import search_area
 from ..download.proposal import POST, PRE, Event, SceneGroup, ranked_acquisitions
 from ..download.scenes import Scene, read_scene
@@ -30,17 +31,19 @@ from ..download.stac import Search
 from ..io.vectors.layers import DEGREES
 from ..io.vectors.output import NewFeatures, layer_output
 from ..runtime.progress import Progress
-from ..runtime.web import is_web_address
 
 _MIN_COVERAGE = 0.001  # percent; less is an edge that only touches the area
 _GOOD_COVERAGE = 90
+_AREA_TOLERANCE = 0.0005  # of its width
 _WHEN = {PRE: "before", POST: "after"}
 
 
 def run(arguments: ImageryArguments, progress: Progress) -> ImageryResults:
     with layer_output(arguments.output) as output:
         address, credit = _catalog(arguments.catalog)
-        event = Event(search_area(arguments.area, MAX_AREA_KM2), arguments.event_date)
+        area = search_area(arguments.area, MAX_AREA_KM2)
+        # The coverage of each scene would take long for a detailed border.
+        event = Event(area.simplify(area.area**0.5 * _AREA_TOLERANCE), arguments.event_date)
         scenes = _find_scenes(address, event, arguments.max_gsd, progress)
         scenes = [replace(each, credit=each.credit or credit) for each in scenes]
         acquisitions = ranked_acquisitions(scenes, event)
@@ -53,8 +56,8 @@ def run(arguments: ImageryArguments, progress: Progress) -> ImageryResults:
             "Searched": datetime.now(UTC).isoformat(timespec="seconds"),
         }
         output.create(_features(acquisitions, summaries), scene_style(), provenance)
-    outputs, styles = {"OUTPUT": arguments.output}, {"OUTPUT": scene_style()}
-    return ImageryResults(outputs, styles, provenance, len(scenes), summaries)
+    styles = {"OUTPUT": scene_style()}
+    return ImageryResults({"OUTPUT": arguments.output}, styles, provenance, len(scenes), summaries)
 
 
 def _catalog(given: str) -> tuple[str, str | None]:
@@ -91,18 +94,13 @@ def _find_scenes(address: str, event: Event, max_gsd: float, progress: Progress)
         and event.coverage([each]) >= _MIN_COVERAGE
     ]
     fine = [each for each in here if round(each.gsd_m or 0, 2) <= max_gsd]
-    if len(fine) < len(here):
-        coarse = f"{len(here) - len(fine):,} with pixels wider than {max_gsd:g} m"
-        if not fine:
-            raise UserError(
-                f"The only scenes of this area are {coarse}. Try another catalog, or raise MAX_GSD."
-            )
-        progress.log(f"Scenes that were left out: {coarse}.")
+    if coarse := len(here) - len(fine):
+        progress.log(f"Left out: {coarse:,} with pixels wider than MAX_GSD, {max_gsd:g} m.")
     if not fine:
         raise UserError(
-            f"The catalog has no imagery of this area from {first} to {last}. Check the area and "
-            f"the date, or try another catalog: {', '.join(CATALOGS)}. New imagery often takes "
-            "some days to appear."
+            f"The catalog has no imagery of this area from {first} to {last} with pixels of "
+            f"{max_gsd:g} m or finer. Check the area and the date, or try another catalog: "
+            f"{', '.join(CATALOGS)}. New imagery often takes some days to appear."
         )
     return fine
 

@@ -65,6 +65,16 @@ def test_small_queries_give_each_building_once_also_after_timeouts(osm, open_dat
     assert (len(open_data.overpass.queries) == 16) == (max_elements == 1000)
 
 
+def test_after_a_break_only_the_rest_of_a_past_map_is_asked_for(osm, open_data):
+    open_data.overpass.elements = [house(1), house(2, x=10.075)]
+    arguments = {"AREA": "10,10.079,20,20.01", "EVENT_DATE": "2024-05-09"}
+    open_data.faults.extend([Fault(), Fault(400)])
+    with pytest.raises(UserError, match="HTTP 400"):
+        osm(**arguments)
+    assert osm(**arguments)["source_id"] == ["way/1", "way/2"]
+    assert len(open_data.overpass.queries) == 2
+
+
 def test_a_query_that_never_finishes_is_an_error(osm, open_data):
     open_data.overpass.elements = [house(n, 10.0001, 20.0001) for n in range(5)]
     open_data.overpass.max_elements = 4

@@ -45,17 +45,20 @@ def test_buildings_keep_their_use_name_and_source(overture, open_data):
 
 
 def test_only_the_needed_files_row_groups_and_columns_are_read(overture, open_data, job):
-    tables = [overture_table(houses(30_000, west, 1e-5)) for west in (9.8, 30)]
-    open_data.add_overture_release(RELEASE, tables, group_rows=5_000)
+    tables = [overture_table(houses(n, west, 1e-5)) for n, west in ((40_000, 9.8), (9, 30))]
+    open_data.add_overture_release(RELEASE, tables, group_rows=10_000)
     assert overture()["buildings"] == 1000
     read = {each.target for each in open_data.requests if "part-" in each.target}
     assert len(read) == 1
     metadata = parquet.read_metadata(open_data.folder / read.pop()[1:])
-    group = metadata.row_group(4)
+    group = metadata.row_group(2)
     chunks = map(group.column, range(group.num_columns))
     least = sum(n.total_compressed_size for n in chunks if n.path_in_schema in ("id", "geometry"))
-    assert least < open_data.sent_bytes - metadata.serialized_size < 1.15 * least
-    assert any(f"Downloading {least / 1e6:.1f} MB" in each for each in job.log)
+    first_run = open_data.sent_bytes
+    assert least < first_run < 1.5 * (least + metadata.serialized_size)
+    assert any(f"{least / 1e6:.1f} MB of buildings will" in each for each in job.log)
+    assert overture()["buildings"] == 1000
+    assert open_data.sent_bytes - first_run < 0.05 * first_run  # the rest is on disk
 
 
 def test_the_area_is_the_polygon_and_not_its_bounds(overture, open_data, write_layer):
@@ -79,9 +82,9 @@ def test_the_release_is_the_last_before_the_event(
 
 
 def test_refusals_and_cuts_change_nothing(overture, open_data):
-    open_data.add_overture_release(RELEASE, [overture_table(houses(200, step=5e-5))])
-    open_data.faults.extend([Fault(429), Fault(), Fault(cut_after=100), Fault()] * 4)
-    assert len(set(overture()["source_id"])) == 200
+    open_data.add_overture_release(RELEASE, [overture_table(houses(2000, step=5e-6))])
+    open_data.faults.extend([Fault(429), Fault(), Fault(cut_after=99), Fault()] * 2)
+    assert len(set(overture()["source_id"])) == 2000
     assert not open_data.faults
 
 

@@ -173,5 +173,5 @@ def test_the_layer_has_a_row_for_each_fine_file_and_marks_the_proposal(download,
         ("d", "d", "pre", 1, 40, None),
     ]
     assert (found["acquisitions"][0]["coverage"], found["acquisitions"][0]["cloud"]) == (100, 4)
-    with pytest.raises(UserError, match=r"wider than 1 m.*MAX_GSD"):
+    with pytest.raises(UserError, match="with pixels of 1 m or finer"):
         download("imagery", EVENT_DATE="2024-05-09", CATALOG=links[4])
