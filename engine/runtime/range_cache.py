@@ -47,7 +47,8 @@ def open_range_cache() -> RangeCache:
     """Returns the cache. It stays open while something refers to it."""
     folder = cache_folder() / "downloads"
     with _opening:
-        cache = _open_caches[folder] = _open_caches.get(folder) or RangeCache(folder)
+        cache = _open_caches.get(folder) if folder.is_dir() else None  # users may delete it
+        cache = _open_caches[folder] = cache or RangeCache(folder)
     return cache
 
 

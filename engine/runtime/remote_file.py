@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import io
 import threading
+import time
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Any
 
 from ...spec.errors import Cancelled, UserError
 from . import range_cache, web
@@ -23,6 +25,7 @@ _HEAD_BYTES = 2**15  # holds the header of most files
 _PAGE_BYTES, _MAX_READ_AHEAD_BYTES = 2**14, 2**22
 _MAX_SKIPPED_BYTES = 2**10  # a request costs about as much as a gap of this size
 _CHECK_TIMEOUT_S = 5
+_IMPATIENT_RETRIES, _IMPATIENT_TIMEOUT_S, _PAUSE_S = 2, 15, 30
 _POLL_S = 0.1
 _MAX_WAITING_PARTS = 4 * web.MAX_CONNECTIONS
 _MAX_READ_ATTEMPTS = 3
@@ -38,8 +41,10 @@ class RemoteFile:
     If the server does not give the file now, the version in the cache is used.
     """
 
-    def __init__(self, url: str, progress: Progress) -> None:
+    def __init__(self, url: str, progress: Progress, *, is_impatient: bool = False) -> None:
+        """A file that `is_impatient` gives up a download early, and then pauses for a while."""
         self.url, self._cache = url, open_range_cache()
+        self._is_impatient, self._paused_until = is_impatient, 0.0
         self.failure: WebError | None = None  # why the version could not be checked
         self._lock = threading.Lock()
         self._coming: dict[Range, Future[None]] = {}
@@ -55,6 +60,8 @@ class RemoteFile:
         # Without a version, nothing tells whether the parts from an earlier job still fit.
         self.version, self.size = part.version or f"{_UNVERSIONED}{uuid.uuid4()}", part.size
         self._key = self._cache.use(url, self.version, self.size)
+        if is_impatient and self.failure:
+            self.pause(_PAUSE_S)
         if head:
             self._cache.add(self._key, 0, head)
 
@@ -71,31 +78,40 @@ class RemoteFile:
         for _ in range(_MAX_READ_ATTEMPTS):  # another job may take the room in the cache
             if (content := self._cache.read(self._key, start, stop)) is not None:
                 return content
-            self.download([(start - start % _PAGE_BYTES, stop + ahead)])
+            Download({self: [(start - start % _PAGE_BYTES, stop + ahead)]}).fetch()
         raise UserError(f"A part of {self.url} is too large to keep. Download the whole file.")
 
     def reader(self) -> RemoteReader:
         """Returns a file object, for a library to read."""
         return RemoteReader(self)
 
-    def download(self, ranges: Iterable[Range], max_retries: int = web.MAX_RETRIES) -> None:
-        """Puts these ranges on disk, with several requests at once."""
-        _download({self: ranges}, lambda _: None, max_retries)
+    def pause(self, seconds: float) -> None:
+        """Downloads nothing for so long. To read what is not on disk then fails at once."""
+        self._paused_until = time.monotonic() + seconds
 
-    def request(self, part: Range, progress: Progress, max_retries: int) -> list[Future[None]]:
+    def request(self, part: Range, progress: Progress) -> list[Future[None]]:
         """Starts to download what of a part is neither on disk nor on its way."""
+        if time.monotonic() < self._paused_until:
+            raise WebError(f"A part of {self.url} is not downloaded. Check your connection.")
         with self._lock:
             self._coming = {n: each for n, each in self._coming.items() if not each.done()}
             gaps = without(self.missing([part]), list(self._coming))
             for gap in gaps:
-                self._coming[gap] = _connections.submit(self._fetch, gap, progress, max_retries)
+                self._coming[gap] = _connections.submit(self._fetch, gap, progress)
             return [each for n, each in self._coming.items() if n[0] < part[1] and n[1] > part[0]]
 
-    def _fetch(self, part: Range, progress: Progress, max_retries: int) -> None:
+    def _fetch(self, part: Range, progress: Progress) -> None:
         version = "" if self.version.startswith(_UNVERSIONED) else self.version
         if self.failure and not version:  # what is on disk may be of another version
             raise self.failure
-        found = fetch_range(self.url, *part, progress, version=version, max_retries=max_retries)
+        limits: dict[str, Any] = {}
+        if self._is_impatient:
+            limits = {"max_retries": _IMPATIENT_RETRIES, "timeout_s": _IMPATIENT_TIMEOUT_S}
+        try:
+            found = fetch_range(self.url, *part, progress, version=version, **limits)
+        except WebError:
+            self.pause(_PAUSE_S * self._is_impatient)
+            raise
         if found.size != self.size:
             raise web.file_changed(self.url)
         self._cache.add(self._key, part[0], found.content)
@@ -180,38 +196,43 @@ class Download:
             before, done = done, min(done + size, missing)
             count(done // KILOBYTE - before // KILOBYTE)
 
-        _download(self.ranges, advance, web.MAX_RETRIES)
+        self.fetch(advance)
         return progress.part(0.5, 1)
 
+    def fetch(self, advance: Callable[[int], None] = lambda _: None) -> None:
+        """Downloads what is missing, with several requests at once.
 
-def _download(
-    wanted: Mapping[RemoteFile, Iterable[Range]], advance: Callable[[int], None], max_retries: int
-) -> None:
-    """Calls `advance` with the size of each part that has come, and with 0 while it waits."""
-    waiting: deque[tuple[int, list[Future[None]]]] = deque()
-    requests = Progress()
+        It calls `advance` with the size of each part that has come, and with 0 while it waits.
+        """
+        waiting: deque[tuple[int, list[Future[None]]]] = deque()
+        requests = Progress()
 
-    def finish_oldest() -> None:
-        size, futures = waiting.popleft()
-        while wait(futures, _POLL_S).not_done:
-            advance(0)
-        for each in futures:
-            with suppress(Cancelled):  # another thread gave it up. Reading it will ask again.
-                each.result()
-        advance(size)
+        def finish_oldest() -> None:
+            size, futures = waiting.popleft()
+            while wait(futures, _POLL_S).not_done:
+                advance(0)
+            for each in futures:
+                with suppress(Cancelled):  # another thread gave it up. Reading it will ask again.
+                    each.result()
+            advance(size)
 
-    try:
-        for file, ranges in wanted.items():
-            for start, stop in merged(file.missing(ranges), _MAX_SKIPPED_BYTES):
-                count = -((start - stop) // MAX_PART_BYTES)
-                for part in pairwise(start + (stop - start) * n // count for n in range(count + 1)):
-                    waiting.append((length_of([part]), file.request(part, requests, max_retries)))
+        try:
+            for file, ranges in self.ranges.items():
+                for part in _parts(merged(file.missing(ranges), _MAX_SKIPPED_BYTES)):
+                    waiting.append((length_of([part]), file.request(part, requests)))
                     if len(waiting) > _MAX_WAITING_PARTS:
                         finish_oldest()
-        while waiting:
-            finish_oldest()
-    finally:
-        requests.cancel.set()
+            while waiting:
+                finish_oldest()
+        finally:
+            requests.cancel.set()
+
+
+def _parts(ranges: list[Range]) -> Iterator[Range]:
+    """Cuts each range into equal parts, which are the requests."""
+    for start, stop in ranges:
+        count = -((start - stop) // MAX_PART_BYTES)
+        yield from pairwise(start + (stop - start) * each // count for each in range(count + 1))
 
 
 def _megabytes(size: int) -> str:

@@ -8,16 +8,19 @@ import tarfile
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from http.client import HTTPException
 from pathlib import Path, PurePosixPath
 from xml.etree.ElementTree import fromstring  # nosec B405
 
 import rasterio
+from rasterio.errors import RasterioError
 
 from ....spec.errors import UserError
+from ....spec.urls import is_web_address
+from ...runtime.progress import Progress
+from ...runtime.remote_file import RemoteFile
+from ...runtime.web import WebError, fetch_range
 from ..photos import files_under, is_visible
-from .source import gdal_options, is_remote, open_dataset
-from .web import download, remote_version
+from .source import cached_address, gdal_options, is_remote, open_dataset
 
 # Formats that hold their own pixels, and so need not be opened to learn what they depend on.
 PLAIN_SUFFIXES = (".tif", ".tiff", ".jp2", ".jpg", ".jpeg", ".png", ".webp", ".ntf", ".nitf")
@@ -47,12 +50,16 @@ _IN_ARCHIVE = re.compile(
 _MAX_SIDECAR_BYTES = 2**16
 _MAX_CHECKED_URLS = 100
 
+_last_versions: dict[str, str | None] = {}
+
 
 def rasters_in(name: str) -> dict[str, str] | None:
     """Returns GDAL's name for each raster in a folder or archive, with its path inside.
 
     Returns None for any other name.
     """
+    if is_web_address(name):
+        return None
     path = Path(name)
     if os.path.isdir(name):  # noqa: PTH112 (Path.is_dir raises on a long URL)
         files = files_under(path)
@@ -86,7 +93,8 @@ def rasters_in(name: str) -> dict[str, str] | None:
 
 def gdal_name(name: str) -> str:
     """Returns the name by which GDAL opens a file that may be compressed with gzip."""
-    is_compressed = name.lower().endswith(".gz") and os.path.isfile(name)  # noqa: PTH113
+    is_local = not is_web_address(name) and os.path.isfile(name)  # noqa: PTH113
+    is_compressed = is_local and name.lower().endswith(".gz")
     return f"/vsigzip/{Path(name).absolute()}" if is_compressed else name
 
 
@@ -121,20 +129,44 @@ def files_of(names: Sequence[str]) -> list[Path]:
 
 
 def version_of(rasters: Sequence[str]) -> str | None:
-    """Returns text that changes when any of their files does, or None if that cannot be known."""
+    """Returns text that changes when any of their files does, or None if that cannot be known.
+
+    It leaves out the rasters that are read through the cache, which know their own versions.
+    """
     stamps: list[object] = []
     urls = 0
-    for each in _dependencies(rasters, opens_remote=True):
+    for each in _dependencies([n for n in rasters if not cached_address(n)], opens_remote=True):
         if isinstance(each, Path):
             # QGIS keeps its statistics there. What else it holds is read into the tile's header.
             if not each.name.endswith(".aux.xml"):
                 status = each.stat()
                 stamps.append((each, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-        elif each and (urls := urls + 1) <= _MAX_CHECKED_URLS and (version := remote_version(each)):
+        elif (
+            each and (urls := urls + 1) <= _MAX_CHECKED_URLS and (version := _remote_version(each))
+        ):
             stamps.append((each, version))
         else:
             return None
     return repr(stamps)
+
+
+def _remote_version(name: str) -> str | None:
+    """Returns the version of a file that GDAL downloads itself, or None if its server names none.
+
+    GDAL keeps what it has downloaded from job to job. That is dropped if the file has changed.
+    """
+    version = None
+    with suppress(WebError):
+        version = fetch_range(
+            name.removeprefix("/vsicurl/"), 0, 1, Progress(), max_retries=0
+        ).version
+    if name in _last_versions and not (version and version == _last_versions[name]):
+        # Closing it then empties the cache. The module rasterio.cache needs rasterio 1.5.
+        uncached = {"CPL_VSIL_CURL_NON_CACHED": "/vsi", "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR"}
+        with gdal_options(name), rasterio.Env(**uncached), suppress(RasterioError):
+            rasterio.open(name).close()
+    _last_versions[name] = version
+    return version
 
 
 def _dependencies(rasters: Sequence[str], opens_remote: bool) -> Iterator[Path | str | None]:
@@ -180,15 +212,17 @@ def _sidecars(path: Path, listings: dict[Path, dict[str, Path]]) -> Iterator[Pat
 
 def prj_beside(name: str) -> str | None:
     """Returns the text of the .prj file that lies beside a raster. GDAL ignores it for most."""
+    name = cached_address(name) or name
     stem = name.removesuffix(PurePosixPath(name).suffix)
     for candidate in (start + end for start in (stem, name) for end in (".prj", ".PRJ")):
         archive = _IN_ARCHIVE.fullmatch(candidate)
-        with suppress(OSError, KeyError, ValueError, HTTPException, zipfile.BadZipFile):
+        with suppress(OSError, KeyError, ValueError, WebError, zipfile.BadZipFile):
             if is_remote(candidate):
-                content = download(candidate, _MAX_SIDECAR_BYTES)[0]
+                file = RemoteFile(candidate.removeprefix("/vsicurl/"), Progress())
+                content = file.read(0, _MAX_SIDECAR_BYTES)
             elif archive and candidate.startswith("/vsizip/"):
-                with zipfile.ZipFile(archive[1]) as zipped, zipped.open(archive[2]) as file:
-                    content = file.read(_MAX_SIDECAR_BYTES)
+                with zipfile.ZipFile(archive[1]) as zipped, zipped.open(archive[2]) as member:
+                    content = member.read(_MAX_SIDECAR_BYTES)
             else:
                 content = Path(candidate).read_bytes()
             return content.decode("utf-8-sig", "replace").strip()

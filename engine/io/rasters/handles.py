@@ -4,43 +4,54 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass
 
 import rasterio
 
 MAX_OPEN_FILES = 64
 
 
+@dataclass(frozen=True)
+class Handle:
+    """An open raster. `view` is the file, or the file warped to north-up."""
+
+    view: rasterio.DatasetReader
+    file: rasterio.DatasetReader
+    closing: ExitStack
+
+
 class DatasetPool:
     """Keeps the datasets that were used last open, and with them their decoded blocks."""
 
     def __init__(self) -> None:
-        self._idle: list[tuple[str, list[rasterio.DatasetReader]]] = []
+        self._idle: list[tuple[str, Handle]] = []
         self._lock, self._one_at_a_time = threading.Lock(), threading.Lock()
         self._capacity = MAX_OPEN_FILES
 
     @contextmanager
     def borrowed(
-        self, name: str, open_anew: Callable[[], list[rasterio.DatasetReader]], is_parallel: bool
+        self, name: str, open_anew: Callable[[], Handle], is_parallel: bool
     ) -> Iterator[rasterio.DatasetReader]:
-        """Lends a dataset. `open_anew` returns it first, and then any that it is built on.
+        """Lends a raster's view.
 
         If it is in use, another is opened where `is_parallel`. Otherwise the thread waits.
         """
         with nullcontext() if is_parallel else self._one_at_a_time:
             with self._lock:
                 places = [place for place, (each, _) in enumerate(self._idle) if each == name]
-                datasets = self._idle.pop(places[-1])[1] if places else None
-            datasets = datasets or open_anew()
-            try:
-                yield datasets[0]
-            finally:
-                self.keep(name, datasets)
+                handle = self._idle.pop(places[-1])[1] if places else None
+            handle = handle or open_anew()
+            with ExitStack() as on_failure:  # GDAL may remember a block that failed as empty
+                on_failure.callback(handle.closing.close)
+                yield handle.view
+                on_failure.pop_all()
+            self.keep(name, handle)
 
-    def keep(self, name: str, datasets: list[rasterio.DatasetReader]) -> None:
-        """Takes over an open dataset."""
+    def keep(self, name: str, handle: Handle) -> None:
+        """Takes over an open raster."""
         with self._lock:
-            self._idle.append((name, datasets))
+            self._idle.append((name, handle))
             self._trim()
 
     def close(self) -> None:
@@ -51,5 +62,4 @@ class DatasetPool:
 
     def _trim(self) -> None:
         while len(self._idle) > self._capacity:
-            for dataset in self._idle.pop(0)[1]:
-                dataset.close()
+            self._idle.pop(0)[1].closing.close()

@@ -21,6 +21,7 @@ from ....spec.errors import UserError
 from ...geometry.affines import Affines
 from ...geometry.areas import Area
 from ...geometry.shapes import repaired
+from ...runtime.remote_file import Download
 from ...types import Floats
 from .acquisitions import require_one_side_of_event
 from .files import version_of
@@ -67,6 +68,7 @@ class Imagery:
             grid.pixel_sides_m,
             grid.pixel_m,
         )
+        self.remote_tiles = [each for each in tiles if each.remote]
         self.is_striped = len(tiles) == 1 and tiles[0].is_striped
         dates = [each.date for each in tiles]
         self.dates = sorted(set(filter(None, dates if any(dates) else [date_in(self.title)])))
@@ -171,6 +173,14 @@ class Imagery:
     def reaches(self, low: NDArray[Any], high: NDArray[Any]) -> bool:
         """Returns whether any of its rasters reaches into this window. It reads no pixels."""
         return bool(self._mosaic.tiles_in(low, high))
+
+    def download(self, boxes: Floats, steps: Floats | float) -> Download:
+        """Returns the download for boxes (box, low or high, x or y), reduced `steps` times."""
+        if not self.remote_tiles:
+            return Download()
+        inside = boxes.clip(0, self.size_px)
+        rows = (inside[:, 1] > inside[:, 0]).all(axis=1)
+        return self._mosaic.download(inside[rows], np.broadcast_to(steps, len(boxes))[rows])
 
     def read(self, low: Pixels, high: Pixels, step: int) -> Colours:
         """Returns the pixels from `low` up to `high` (column, row) of it, reduced `step` times."""

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,9 @@ from rasterio.enums import Resampling
 from rasterio.warp import reproject
 
 from ....spec.errors import UserError
-from ...types import Mask
+from ...runtime.remote_file import Download
+from ...runtime.web import WebError
+from ...types import Floats, Mask
 from .georeferencing import PixelGrid
 from .radiometry import Rendering, is_photograph, seen_pixels
 from .source import gdal_options
@@ -26,6 +29,7 @@ Colours = NDArray[np.uint8]  # (colour, row, column), with black where there is 
 MAX_SPAN_M = 2_000_000
 _PROBE_PIXEL_M, _MAX_PROBE_STEP = 0.5, 4
 _PROBES, _PROBES_TO_STRETCH, _REMOTE_PROBES, _MAX_PROBES = 48, 192, 12, 4000
+_MAX_THUMBNAILS = 3
 _WARP_MARGIN_PX = 3
 # A cloud is bright, and over 20 m wide. The ground around it is hazy.
 _CLOUD_CELL_M, _CLOUD_LEVEL, _CLOUD_CELLS, _HAZE_CELLS = 4.0, 175, 5, 3
@@ -65,6 +69,28 @@ class Mosaic:
     def tiles_in(self, low: NDArray[Any], high: NDArray[Any]) -> list[int]:
         """Returns the numbers of the tiles that reach into a window, the best first."""
         return sorted(self._index.query(shapely.box(*low, *high)).tolist())
+
+    def download(self, boxes: Floats, steps: Floats) -> Download:
+        """Returns the download for boxes (box, low or high, x or y), reduced `steps` times.
+
+        A box that lies inside a tile is taken to need none of the worse tiles.
+        """
+        box, tile = self._index.query(shapely.box(*boxes.reshape(-1, 4).T))
+        is_inside = (
+            (boxes[box, 0] >= self.boxes[tile, 0]) & (boxes[box, 1] <= self.boxes[tile, 1])
+        ).all(axis=1)
+        best = np.full(len(boxes), len(self.tiles))
+        np.minimum.at(best, box[is_inside], tile[is_inside])
+        needed = Download()
+        for number in np.unique(tile).tolist():
+            rows, grid = box[(tile == number) & (tile <= best[box])], self.tiles[number].grid
+            corners = boxes[rows][:, [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1]].reshape(-1, 2)
+            corners = grid.pixels_at(self.grid.lon_lat_at(corners)).reshape(-1, 4, 2)
+            own = np.stack([corners.min(axis=1), corners.max(axis=1)], axis=1)
+            needed += self.tiles[number].download(
+                own, steps[rows] * self.grid.pixel_m / grid.pixel_m
+            )
+        return needed
 
     def read(
         self, low: NDArray[Any], high: NDArray[Any], size: Pixels, resampling: Resampling
@@ -160,10 +186,12 @@ class Mosaic:
     def _sampled(self, numbers: NDArray[np.intp]) -> Sample:
         """Reads small patches all over these tiles, wherever the buildings are."""
         first = self.tiles[numbers[0]]
+        if first.remote and (natural := self._natural_thumbnails(numbers)):
+            return natural
         step = int(np.clip(_PROBE_PIXEL_M // first.grid.pixel_m, 1, _MAX_PROBE_STEP))
         enough = _PROBES if first.dtype == np.uint8 else _PROBES_TO_STRETCH
         pixels, patches = [], []
-        for number, low in self._probe_places(numbers, PROBE_PX * step):
+        for number, low in self._fetched_early(self._probe_places(numbers, PROBE_PX * step), step):
             values, declared = self.tiles[number].probe(low, step)
             seen = seen_pixels(values, declared)
             if seen.any() and np.ptp(values[:, seen], axis=1).any():
@@ -177,6 +205,34 @@ class Mosaic:
         else:  # blank 8-bit colour may be a cloud, which is for the screening of crops to say
             is_picture = bool(pixels) or first.dtype == np.uint8
         return Sample(sample, Rendering.of(sample, first.is_ordered) if is_picture else None)
+
+    def _natural_thumbnails(self, numbers: NDArray[np.intp]) -> Sample | None:
+        """Returns the sample of remote tiles whose coarsest overviews show natural 8-bit colour.
+
+        That costs one block. Averaging narrows the range, so only finer pixels can set a stretch.
+        """
+        pixels = []
+        for tile in (self.tiles[each] for each in numbers[:_MAX_THUMBNAILS]):
+            if tile.is_grey or tile.dtype != np.uint8 or not (found := tile.thumbnail()):
+                return None
+            pixels.append(found[0][:, seen_pixels(*found)])
+            sample = np.concatenate(pixels, axis=1)
+            rendering = Rendering.of(sample, tile.is_ordered)
+            if sample.shape[1] >= PROBE_PX**2 and tile.is_ordered and not rendering.stretch:
+                return Sample(sample, rendering)
+        return None
+
+    def _fetched_early(
+        self, places: list[tuple[int, Pixels]], step: int
+    ) -> Iterator[tuple[int, Pixels]]:
+        """Yields the places of probes. Those of remote tiles are downloaded several at once."""
+        for start in range(0, len(places), _REMOTE_PROBES):
+            batch = places[start : start + _REMOTE_PROBES]
+            with suppress(WebError):  # the probe itself raises it, or does without
+                sum(
+                    (self.tiles[n].probe_download(low, step) for n, low in batch), Download()
+                ).fetch()
+            yield from batch
 
     def _probe_places(self, numbers: NDArray[np.intp], side_px: int) -> list[tuple[int, Pixels]]:
         """Returns tiles and corners in them, much the same however the scene is cut into tiles."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date
 from itertools import takewhile
@@ -13,10 +14,11 @@ import numpy as np
 
 from ....spec.errors import UserError
 from ....spec.urls import source_title, without_secrets
+from ...runtime.web import MAX_CONNECTIONS
 from .files import gdal_name, rasters_in
 from .georeferencing import NotImagery
 from .handles import DatasetPool
-from .source import RasterSource
+from .source import RasterSource, cached_address
 from .tiles import Tile
 
 MAX_TILES = 50_000
@@ -49,14 +51,18 @@ def select_tiles(source: RasterSource, pool: DatasetPool) -> Selection:
     """Opens the source's rasters, and keeps those that show the ground in the most detail."""
     paths, in_folders = _listed(source)
     pictures = [name for name in paths if not words_in(source_title(name)) & _BY_PRODUCTS]
-    tiles, refusals = [], []
-    for name in pictures or paths:
+    names = pictures or list(paths)
+
+    def opened(name: str) -> Tile | NotImagery:
         try:
-            tiles.append(Tile(name, paths[name], source, pool))
+            return Tile(name, paths[name], source, pool)
         except NotImagery as refusal:
-            refusals.append(refusal)
-    if not tiles:
-        raise refusals[0]
+            return refusal
+
+    with ThreadPoolExecutor(MAX_CONNECTIONS) as threads:  # it starts none until it has work
+        found = list((threads.map if all(map(cached_address, names)) else map)(opened, names))
+    if not (tiles := [each for each in found if isinstance(each, Tile)]):
+        raise next(each for each in found if isinstance(each, NotImagery))
     # One band of fractions, beside other rasters, holds heights or an index.
     tiles = [each for each in tiles if not (each.is_grey and each.dtype.kind == "f")] or tiles
     no_masks = [each for each in tiles if not (each.is_grey and each.dtype == np.uint8)] or tiles

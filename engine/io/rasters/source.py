@@ -11,7 +11,7 @@ import rasterio
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from ....spec.errors import UserError
-from ....spec.urls import source_title
+from ....spec.urls import is_web_address, source_title
 
 _NETWORK_OPTIONS = {
     "GDAL_HTTP_MAX_RETRY": 4,
@@ -22,6 +22,8 @@ _NETWORK_OPTIONS = {
 }
 # Ask for overviews, masks and world files by name: few servers list their folders.
 _REMOTE_OPTIONS = {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE"}
+# GDAL's own threads cannot read a file through Python.
+_CACHED_OPTIONS = {"GDAL_NUM_THREADS": 1}
 
 # Such a raster gets a message of our own, or is placed by its labels.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
@@ -36,6 +38,8 @@ class RasterSource:
     transform: rasterio.Affine | None = None
     bands: tuple[int, ...] = ()  # red, green and blue, or one grey
     is_pre_event: bool = False  # so its tiles may have been taken years apart
+    # For pictures to look at: what a server does not give is shown coarser, or black.
+    may_have_gaps: bool = False
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -63,13 +67,25 @@ def is_remote(name: str) -> bool:
     return any(each in name for each in ("://", "/vsis3", "/vsigs", "/vsiaz", "/vsicurl"))
 
 
+def cached_address(name: str) -> str | None:
+    """Returns the address of a raster that is read through the cache, or None for any other.
+
+    QGIS puts /vsicurl/ before the address of a layer. GDAL reads those that are not TIFF files.
+    """
+    address = name.removeprefix("/vsicurl/").partition("#")[0]
+    is_tiff = address.partition("?")[0].lower().endswith((".tif", ".tiff"))
+    return address if is_web_address(address) and (is_tiff or is_web_address(name)) else None
+
+
 def gdal_options(name: str) -> rasterio.Env:
     """Returns the settings under which to open and read this raster. Each thread needs its own."""
+    if cached_address(name):
+        return rasterio.Env(**_CACHED_OPTIONS)
     return rasterio.Env(**_NETWORK_OPTIONS, **(_REMOTE_OPTIONS if is_remote(name) else {}))
 
 
 def open_dataset(name: str, hint: str = "") -> rasterio.DatasetReader:
-    """Opens one raster, or refuses it by name. `hint` is added to the message."""
+    """Has GDAL open one raster, or refuses it by name. `hint` is added to the message."""
     try:
         if is_remote(name):
             # Looking for sidecars takes 50 requests, and a COG has none.

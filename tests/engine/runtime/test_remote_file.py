@@ -93,7 +93,7 @@ def test_the_file_that_was_used_longest_ago_makes_room(server, monkeypatch):
     monkeypatch.setattr(range_cache, "MAX_BYTES", 2_500_000)
     files = [server.open(f"file?{number}") for number in range(3)]
     for file in files:
-        file.download([(0, 1_000_000)])
+        Download({file: [(0, 1_000_000)]}).fetch()
     assert [bool(each.missing([(0, 1_000_000)])) for each in files] == [True, False, False]
     larger = server.open()
     assert b"".join(larger.read(n, n + 100_000) for n in range(0, SIZE, 100_000)) == CONTENT
