@@ -80,6 +80,7 @@ class Augmentation:
     conditions: float = 0.0  # other light, weather, seasons and sensors; 1 changes half the crops
     # The shares of the intact buildings that get a drawn flood, rubble, and a stripped roof.
     drawn_damage: tuple[float, float, float] = (0, 0, 0)
+    drawn_fields: float = 0.0  # the share that get drawn farmland, on a mask's open ground
     unchanged: float = 0.0  # the share that get their post-event crop as both dates
     hide_surroundings: float = 0.0  # the share that are shown alone on black, as in some data sets
 

@@ -12,10 +12,13 @@ from ...models.crops import Crops
 from ...models.settings import Augmentation
 from ..datasets.simulation.conditions import in_other_conditions
 from ..datasets.simulation.drawing import blurred, uniform
+from ..datasets.simulation.fields import with_drawn_fields
 
 
 def augmented(crops: Crops, settings: Augmentation, with_pre: bool) -> Crops:
     """Both dates turn together. Each is shifted and coloured on its own, as real pairs are."""
+    if settings.drawn_fields:
+        crops = with_drawn_fields(crops, settings.drawn_fields)
     turns = _turns(len(crops), settings, crops.post.device)
 
     def change(image: Tensor, turns: Tensor, shift: float) -> Tensor:
