@@ -19,6 +19,7 @@ class Check(str, Enum):
     PHOTOGRAPH = "photograph"
     DATES = "dates"
     RESOLUTION = "resolution"
+    FOOTPRINTS = "footprints"
 
 
 class Refusal(UserError):
@@ -40,14 +41,16 @@ class QualityFlag(str, Enum):
     NO_PHOTOGRAPH = "no-photograph"
     SWAPPED = "dates-swapped"
     SAME_DAMAGE = "damaged-before"
+    MISFIT = "footprints-misfit"
 
 
 SKIP_CHECKS = advanced(
     "SKIP_CHECKS",
     Kind.TEXT,
     "Checks to skip",
-    "Use this only if your images were refused, and you are sure that they are right. Give the "
-    "word that the message names: photograph, dates or resolution. Separate several with commas.",
+    "Use this only if your input was refused, and you are sure that it is right. Give the word "
+    "that the message names: photograph, dates, resolution or footprints. Separate several with "
+    "commas.",
 )
 
 

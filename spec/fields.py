@@ -45,6 +45,9 @@ class Field:
 
 IMAGE_ID, OTHER_VERDICT, KNOWN_GRADE = "dmg_img_id", "dmg_other", "dmg_known"
 DOUBT = "dmg_doubt"
+# In DOUBT: the status no-building is only the model's word, until someone gives a verdict.
+UNCONFIRMED = "unconfirmed"
+DETECTION_SCORE = "det_score"  # only a building that was added to the footprints has one
 PROBABILITY_FIELDS = (
     Field("p_none", float, "Probability of no damage"),
     Field("p_minor", float, "Probability of minor damage"),

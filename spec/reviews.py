@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from .errors import UserError
-from .fields import IMAGE_ID, PROBABILITY_FIELDS, Status
+from .fields import DOUBT, IMAGE_ID, PROBABILITY_FIELDS, UNCONFIRMED, Status
 from .geopackage import SKELETON, point_blob, point_of, transaction
 from .grades import GRADE_LABELS, GRADES
 
@@ -203,11 +203,13 @@ def review_context(row: Mapping[str, Any]) -> dict[str, Any]:
 def reviewed_fields(verdict: str, row: Mapping[str, Any]) -> dict[str, Any]:
     """Returns the fields that a verdict changes in a row of the damage layer."""
     grade = GRADES.index(verdict) if verdict in GRADES else None
+    settled = {DOUBT: None} if row.get(DOUBT) == UNCONFIRMED else {}
     if grade is None:
         empty = dict.fromkeys(("damage", "dmg_review", "dmg_label", "confidence"))
-        return {**empty, "dmg_status": verdict}
+        return {**empty, **settled, "dmg_status": verdict}
     was_graded = row["dmg_status"] in (Status.OK.value, Status.POST_ONLY.value)
     return {
+        **settled,
         "damage": grade,
         "dmg_review": grade,
         "dmg_label": GRADE_LABELS[grade],

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from html import escape
 
-from ..spec.fields import NOT_ASSESSED, Status
+from ..spec.fields import NOT_ASSESSED, UNCONFIRMED, Status
 from ..spec.grades import class_label
 from ..spec.style import GRADE_COLOURS, NOT_ASSESSED_COLOUR
 from ..spec.tally import Tally
@@ -18,6 +18,7 @@ _REASONS = {
     Status.DUPLICATE.value: "a second outline of the same building",
     Status.UNCLEAR.value: "the reviewer could not tell",
     Status.NO_BUILDING.value: "no building there",
+    UNCONFIRMED: "no building seen before the disaster",
 }
 _NO_BUILDINGS = (Status.DUPLICATE.value, Status.NO_BUILDING.value)
 

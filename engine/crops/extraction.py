@@ -30,11 +30,13 @@ from ..runtime.progress import Progress
 from ..runtime.threads import ordered_map, shared_cores
 from ..types import Floats, Geometries, Indices, Mask
 from .domain_shift import image_stats
+from .edge_matching import REACH_M
 from .fingerprints import FINGERPRINT_PX, fingerprint_windows, fingerprints_of
 from .masks import rasterise
 from .observations import OBSERVATION, STATUS_CODES, Observations
-from .registration import REACH_M, Registration
+from .registration import Registration
 from .resampling import RasterBlock, reduction
+from .roofs import empty_footprints
 from .visibility import SCREENING_RULE, screen
 
 MAX_UNSEEN = 0.1
@@ -87,6 +89,7 @@ class _View:
     """One date's crops, and what keeps a building from being seen on it."""
 
     crops: Tensor
+    context: Tensor  # the crops by SCREENING_RULE
     is_missing: Tensor
     is_obscured: Tensor
     is_photograph: Tensor
@@ -110,7 +113,7 @@ class CropExtractor:
     ) -> None:
         self.post, self.pre, self.footprints, self._rule = post, pre, footprints, rule
         self._device = device if device.type == "cuda" else CPU  # threads cannot share MPS
-        self._registration = Registration(post, pre, footprints)
+        self.registration = Registration(post, pre, footprints)
 
     def with_rule(self, rule: CropRule) -> CropExtractor:
         """Returns an extractor that cuts by another rule, and shares this one's offsets."""
@@ -186,7 +189,7 @@ class CropExtractor:
         weights = None if even_unseen else footprint_weights(context.masks)
         buildings = _Buildings(outlines_m, reads, crop, context, weights)
 
-        on_pre, on_post = self._registration.shifts(indices)
+        on_pre, on_post = self.registration.shifts(indices)
         ground = frames @ fingerprint_windows(lon_lat)
         post = self._view(self.post, frames, on_post, buildings, ground)
         if not self.pre:
@@ -218,6 +221,11 @@ class CropExtractor:
         found["fingerprint"] = fingerprints_of(post.ground.numpy(), lon_lat)
         # A point says where a building is, but not what shape it has.
         is_point = self.footprints.are_points(indices)
+        found["is_empty"] = is_paired = is_seen & has_pre.cpu().numpy() & ~(is_point | even_unseen)
+        if is_paired.any():
+            found["is_empty"] = empty_footprints(
+                pre.context, context.masks, context.outlines, is_paired
+            )
         masks = crop.masks.index_fill(0, self._rows(np.flatnonzero(is_point)), 0)
         crops = Crops(post.crops, pre_crops, masks, has_pre)
         outlines = np.where(is_point, np.array(None), crop.outlines)
@@ -278,14 +286,14 @@ class CropExtractor:
                     block, seen_at, buildings.outlines_m[rows]
                 )
         if buildings.cell_weights is None:
-            return _View(crops, is_missing, is_missing, ~is_missing, pixels)
+            return _View(crops, context, is_missing, is_missing, ~is_missing, pixels)
         found = screen(context, buildings.cell_weights)
         if (is_hidden := found.is_obscured & ~is_missing).any():
             masks = buildings.context.masks[is_hidden] > 0
             levels = (context[is_hidden] * masks).sum((1, 2, 3)) / (3 * masks.sum((1, 2, 3)))
             is_missing[is_hidden] = levels < _COLLAR_LEVEL
         is_photograph = found.is_photograph | is_missing
-        return _View(crops, is_missing, found.is_obscured, is_photograph, pixels)
+        return _View(crops, context, is_missing, found.is_obscured, is_photograph, pixels)
 
     def _black(self, count: int, size_px: int) -> Tensor:
         return torch.zeros((count, 3, size_px, size_px), dtype=torch.uint8, device=self._device)

@@ -20,6 +20,7 @@ OBSERVATION = np.dtype(
         ("status", "u1"),
         ("post_is_photograph", "?"),
         ("pre_is_photograph", "?"),
+        ("is_empty", "?"),  # nothing stands on the footprint in the pre-event image
         ("footprint_shift_m", "<f2"),
         ("date_shift_m", "<f2"),
         ("image_stats", "<f2", len(IMAGE_STATS)),

@@ -1,182 +1,215 @@
 """Co-registration: finds the offsets between the two images and the footprints.
 
-The ground is cut into fixed tiles. In each, edges are matched by their direction, which survives a
-change of sensor, season and light. A tile without a clear match pools the evidence around it.
-A tile with only one small group of buildings matches just the ground near them, which reads less.
+The ground is cut into fixed tiles. A small scene has all of its tiles measured. In a large one,
+neighbouring tiles form groups, and the fullest tile of each group is measured for all of them.
 """
 
 from __future__ import annotations
 
+import threading
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import product
+from functools import cache, lru_cache
 
 import numpy as np
-import shapely
-import torch
-from torch import Tensor
-from torch.nn import functional
 
-from ..geometry.affines import Affines, centres
+from ..geometry.affines import centres
 from ..geometry.footprints import Footprints
-from ..geometry.grids import TILE_M, tile_centre
+from ..geometry.grids import TILE_M, TileIndex, compact_groups
 from ..io.rasters.imagery import Imagery
-from ..types import Floats, Indices
-from .resampling import RasterBlock, reduction
+from ..types import Floats, Indices, Mask
+from .edge_matching import REACH_M, Fit, Peak, image_edges, outline_edges
 
-REACH_M = 25.0
-_SIZE_PX, _NEAR_SIZE_PX, _MAX_GROUP_M = 256, 128, 40
-_PIXEL_M = TILE_M / _SIZE_PX
-_REACH_PX = round(REACH_M / _PIXEL_M) + 1
+_SMALL_SCENE_TILES, _MIN_SAMPLE, _BUILDINGS_PER_SAMPLE = 100, 24, 160
 # The model has learned to bear less than this, and outlines are seldom drawn any closer.
 _MIN_DATE_SHIFT_M, _MIN_FOOTPRINT_SHIFT_M = 1.5, 3.0
-# A match must stand this many standard deviations above chance, and this far above any other.
-_CLEAR_PEAK, _CLEAR_LEAD, _PEAK_PX = 5.0, 1.35, 3
-_FAINT_EDGE = 6.0
-_CACHED_TILES = 512
-
-Tile = tuple[int, int]
+# The height and the lead of a clear peak. Among more shifts, chance gives higher peaks.
+_CLEAR_NEAR, _CLEAR_FAR, _CLEAR_LEAD, _NEAR_M = 5.0, 6.0, 1.35, 25.0
+_MIN_OUTLINES = 4  # fewer may fit other houses by chance
+_IN_PLACE_M = 1.8
+_POOLED_TILES, _SLOPE_TILES = 16, 6
+# A smaller offset varies too little within a group to matter.
+_MIN_VARYING_M = 10.0
+_MAX_SLOPE_ERROR_M, _MAX_SLOPE_ERROR = 3.0, 0.01
+_CACHED_TILES, _LOCKS = 128, 61
+_DATES, _OUTLINES_TO_PRE, _OUTLINES_TO_POST = range(3)
 
 
 @dataclass(frozen=True)
 class _Evidence:
-    """How well the second of each pair fits the first at each shift, in standard deviations."""
+    """What was measured in one tile."""
 
-    pre_to_post: Tensor | None
-    outlines_to_pre: Tensor | None
-    outlines_to_post: Tensor | None
-    is_whole_tile: bool
+    fits: tuple[Fit | None, ...]  # by the pair, such as _DATES
+    outlines: int
+    has_post: bool
+
+    def clear_shift(self, pair: int) -> Floats | None:
+        """Returns the shift of a pair, if this tile alone leaves no doubt of it."""
+        if not (fit := self.fits[pair]) or (pair != _DATES and self.outlines < _MIN_OUTLINES):
+            return None
+        return _if_clear(fit.peak(), _CLEAR_FAR, 0 if pair == _DATES else 0.5 / self.outlines)
 
 
 class Registration:
-    """Finds the offsets of each tile when they are first asked for, and remembers them."""
+    """Finds the offsets of each tile when they are first asked for, and remembers them.
+
+    Threads may share it.
+    """
 
     def __init__(self, post: Imagery, pre: Imagery | None, footprints: Footprints) -> None:
         self._post, self._pre, self._footprints = post, pre, footprints
-        self._evidence = lru_cache(_CACHED_TILES)(self._measured)
-        self._shifts = lru_cache(_CACHED_TILES)(self._decided)
+        self._tiles = TileIndex(footprints.lon_lat)
+        self._tiles_m = self._on_image_m(self._tiles.centres)
+        self._sampled_for = self._sample()
+        self._sampled = np.setdiff1d(self._sampled_for, [-1])
+        self._locks = [threading.Lock() for _ in range(_LOCKS)]
+        self._remembered = lru_cache(_CACHED_TILES)(self._measured)
+        self._shifts, self._slopes = cache(self._decided), cache(self._fitted_slopes)
 
     def shifts(self, indices: Indices) -> tuple[Floats, Floats]:
         """Returns each building's offset from its footprint, on the pre and on the post image."""
-        tiles = self._footprints.tiles.of(indices)
-        found = np.array([self._shifts(tile) for tile in map(tuple, tiles.tolist())])
-        return found[:, 0], found[:, 1]
+        found, tiles = np.zeros((len(indices), 4)), self._tiles.of_point[indices]
+        for tile in np.unique(tiles).tolist():
+            if (sampled := int(self._sampled_for[tile])) < 0:
+                continue
+            rows = tiles == tile
+            found[rows] = shifts = self._shifts(sampled)
+            if np.abs(shifts).max() < _MIN_VARYING_M:
+                continue
+            if (slopes := self._slopes(sampled)) is not None:
+                at_m = self._on_image_m(self._footprints.lon_lat[indices[rows]])
+                found[rows] += (at_m - self._middle_m(sampled)) @ slopes
+            elif self._tiles.counts[tile] >= 2 * _MIN_OUTLINES:  # as at the seam of two images
+                found[rows] = self._shifts(tile)
+        return found[:, :2], found[:, :2] + found[:, 2:]
 
-    def _decided(self, tile: Tile) -> tuple[Floats, Floats]:
-        own, none = self._evidence(tile), np.zeros(2)
-        dates = self._match(tile, "pre_to_post")
-        dates = none if dates is None or np.hypot(*dates) < _MIN_DATE_SHIFT_M else dates
-        if own.outlines_to_pre is None:
-            on_pre = self._match(tile, "outlines_to_post")
-        elif (on_pre := self._match(tile, "outlines_to_pre")) is None:
-            # Outlines are mostly drawn before the event, but may be drawn on the post image.
-            on_post = self._match(tile, "outlines_to_post") if dates.any() else None
-            on_pre = None if on_post is None else on_post - dates
-        if on_pre is None or np.hypot(*on_pre) < _MIN_FOOTPRINT_SHIFT_M:
-            on_pre = none
-        return on_pre, on_pre + dates
+    def are_matched(self, indices: Indices) -> Mask:
+        """Returns around which buildings the footprints clearly fit an image, at some offset."""
+        pairs = (_OUTLINES_TO_PRE, _OUTLINES_TO_POST)
+        return np.array(
+            [
+                tile >= 0 and any(self._evidence(tile).clear_shift(n) is not None for n in pairs)
+                for tile in self._sampled_for[self._tiles.of_point[indices]].tolist()
+            ],
+            bool,
+        )
 
-    def _match(self, tile: Tile, pair: str) -> Floats | None:
-        evidence = self._evidence(tile)
-        own = getattr(evidence, pair)
-        if own is None:
+    def _on_image_m(self, lon_lat: Floats) -> Floats:
+        with np.errstate(invalid="ignore"):
+            return np.asarray(self._post.pixels_at(lon_lat) * self._post.pixel_sides_m)
+
+    def _middle_m(self, tile: int) -> Floats:
+        members_m = self._on_image_m(self._footprints.lon_lat[self._tiles.members(tile)])
+        return np.asarray(members_m.mean(axis=0))
+
+    def _sample(self) -> Indices:
+        """Returns the tile that is measured for each tile, or -1 far from the image."""
+        margin_m, size_m = TILE_M + REACH_M, self._post.size_px * self._post.pixel_sides_m
+        is_near = (self._tiles_m > -margin_m) & (self._tiles_m < size_m + margin_m)
+        near, found = np.flatnonzero(is_near.all(axis=1)), np.full(len(is_near), -1)
+        counts, wanted = self._tiles.counts[near], len(near)
+        if wanted > _SMALL_SCENE_TILES:
+            wanted = _MIN_SAMPLE + int(counts.sum()) // _BUILDINGS_PER_SAMPLE
+        for group in compact_groups(self._tiles_m[near], counts, wanted):
+            found[near[group]] = near[group[counts[group].argmax()]]
+        return found
+
+    def _neighbours(self, tile: int, count: int) -> list[int]:
+        """Returns the nearest other tiles of the sample, the nearest first."""
+        others = self._sampled[self._sampled != tile]
+        distances = np.hypot(*(self._tiles_m[others] - self._tiles_m[tile]).T)
+        return list(map(int, others[distances.argsort(kind="stable")[:count]]))
+
+    def _fitted_slopes(self, tile: int) -> Floats | None:
+        """Returns how the offsets change with each metre, or None if they change unevenly."""
+        others = self._neighbours(tile, _SLOPE_TILES)
+        distances = np.hypot(*(self._tiles_m[others] - self._tiles_m[tile]).T)
+        if not (others := others[: (distances <= 3 * distances[:1]).sum()]):
             return None
-        if _is_decisive(own):
-            return _clear_shift(own)
-        tiles = [(tile[0] + a, tile[1] + b) for a, b in product((-1, 0, 1), repeat=2)]
-        # A tile without footprints says nothing of outlines, and is too dear to read for a few.
-        if pair != "pre_to_post" or not evidence.is_whole_tile:
-            tiles = [each for each in tiles if len(self._footprints.tiles.members(each))]
-        around = [getattr(self._evidence(each), pair) for each in tiles]
-        known = [each for each in around if each is not None]
-        # The neighbours' offsets are near this one's, not equal to it.
-        pooled = functional.avg_pool2d(torch.stack(known).sum(dim=0)[None], 3, 1, 1)[0]
-        return _clear_shift(pooled * 1.5 / len(known) ** 0.5)
+        apart_m = np.array([self._middle_m(each) for each in others]) - self._middle_m(tile)
+        changes = np.array([self._shifts(each) for each in others]) - self._shifts(tile)
+        distances = np.hypot(*apart_m.T)[:, None].clip(TILE_M / 2)
+        # Tiles in a line say nothing of the change across it.
+        slopes = np.linalg.lstsq(apart_m / distances, changes / distances, rcond=0.3)[0]
+        errors = np.abs(apart_m @ slopes - changes)
+        is_even = (errors < _MAX_SLOPE_ERROR_M + _MAX_SLOPE_ERROR * distances).all()
+        return np.asarray(slopes) if is_even else None
 
-    def _measured(self, tile: Tile) -> _Evidence:
-        centre, size_px, members = tile_centre(tile), _SIZE_PX, self._footprints.tiles.members(tile)
-        if len(lon_lat := self._footprints.lon_lat[members]):
-            spread_m = np.ptp(self._post.pixels_at(lon_lat), axis=0).max() * self._post.pixel_m
-            if spread_m <= _MAX_GROUP_M:
-                centre, size_px = lon_lat[0], _NEAR_SIZE_PX
-        members = members[~self._footprints.are_points(members)]
-        post = _image_edges(self._post, centre, size_px)
-        pre = _image_edges(self._pre, centre, size_px) if self._pre else None
-        outlines = None
+    def _decided(self, tile: int) -> Floats:
+        """Returns the shift from the footprints to the pre image, and then from that to post."""
+        dates = on_pre = None
+        if self._pre:
+            dates, on_pre = self._match(tile, _DATES), self._match(tile, _OUTLINES_TO_PRE)
+        is_open = dates is None or on_pre is None
+        if is_open and (on_post := self._match(tile, _OUTLINES_TO_POST)) is not None:
+            if on_pre is None:
+                on_pre = on_post - _if_over(dates, _MIN_DATE_SHIFT_M)
+            else:
+                dates = _if_over(on_post - on_pre, _MIN_FOOTPRINT_SHIFT_M)
+        return np.r_[_if_over(on_pre, _MIN_FOOTPRINT_SHIFT_M), _if_over(dates, _MIN_DATE_SHIFT_M)]  # type: ignore[no-any-return]
+
+    def _match(self, tile: int, pair: int) -> Floats | None:
+        """Returns a pair's shift, or None if neither this tile nor those around it show one."""
+        evidence = self._evidence(tile)
+        if not (own := evidence.fits[pair]):
+            # Without any data, the tile may still stand for others that have some.
+            return None if evidence.has_post else self._expected(tile, pair)
+        if (found := evidence.clear_shift(pair)) is not None:
+            return found
+        if np.hypot(*own.peak().shift_m) < _IN_PLACE_M:  # however faint, that is no chance
+            return np.zeros(2)
+        expected = self._expected(tile, pair)
+        near = own.peak(np.zeros(2) if expected is None else expected, _NEAR_M)
+        if np.hypot(*near.shift_m) < _IN_PLACE_M and near.height > _CLEAR_NEAR / 2:
+            return np.zeros(2)
+        found = _if_clear(near, _CLEAR_NEAR)
+        return expected if found is None else found
+
+    def _expected(self, tile: int, pair: int) -> Floats | None:
+        """Returns the shift of the nearest tile with a clear one, or else of them all together."""
+        around = [self._evidence(tile)]
+        for other in self._neighbours(tile, _POOLED_TILES):
+            around.append(self._evidence(other))
+            if (found := around[-1].clear_shift(pair)) is not None:
+                return found
+        fits = [fit for each in around if (fit := each.fits[pair])]
+        outlines = sum(each.outlines for each in around if each.fits[pair])
+        if len(fits) < 2 or (pair != _DATES and outlines < 2 * _MIN_OUTLINES):
+            return None
+        return _if_clear(Fit.pooled(fits).peak(), _CLEAR_FAR)
+
+    def _evidence(self, tile: int) -> _Evidence:
+        with self._locks[tile % _LOCKS]:  # so that no two threads measure the same tile
+            return self._remembered(tile)
+
+    def _measured(self, tile: int) -> _Evidence:
+        centre, members = self._window(tile)
+        post = image_edges(self._post, centre)
+        pre = image_edges(self._pre, centre) if self._pre else None
+        members, outlines = members[~self._footprints.are_points(members)], None
         if len(members):
-            outlines = _outline_edges(self._footprints, members, centre, size_px)
-        fits = _fit(pre, post), _fit(outlines, pre), _fit(outlines, post)
-        return _Evidence(*fits, size_px == _SIZE_PX)
+            polygons = self._footprints.polygons(members)
+            frame = self._footprints.projection.frames(centre[None], centres(polygons[:1])[:, 0])
+            outlines = outline_edges(polygons, frame)
+        fits = Fit.of(pre, post), Fit.of(outlines, pre), Fit.of(outlines, post)
+        return _Evidence(fits, len(members), post is not None)
+
+    def _window(self, tile: int) -> tuple[Floats, Indices]:
+        """Returns the middle of the ground to match for a tile, and the footprints on it."""
+        members, lon_lat = self._tiles.members(tile), self._footprints.lon_lat
+        if np.ptp(self._on_image_m(lon_lat[members]), axis=0).max() > TILE_M / 2:
+            return self._tiles.centres[tile], members
+        # A small group may lie at the tile's border, and its offset lead out of the tile.
+        centre = (lon_lat[members].min(axis=0) + lon_lat[members].max(axis=0)) / 2
+        centre_m = self._on_image_m(centre[None])
+        around = np.flatnonzero((np.abs(self._tiles_m - centre_m) < 1.2 * TILE_M).all(axis=1))
+        others = np.concatenate([members[:0], *map(self._tiles.members, around)])
+        is_inside = (np.abs(self._on_image_m(lon_lat[others]) - centre_m) < TILE_M / 2).all(axis=1)
+        return centre, others[is_inside]
 
 
-def _window(size_px: int) -> Affines:
-    side = size_px * _PIXEL_M
-    return Affines.of((side, 0, -side / 2, 0, -side, side / 2, 0, 0, 1))
+def _if_clear(peak: Peak, height: float, more_lead: float = 0) -> Floats | None:
+    return peak.shift_m if peak.height >= height and peak.lead >= _CLEAR_LEAD + more_lead else None
 
 
-def _image_edges(imagery: Imagery, centre: Floats, size_px: int) -> Tensor | None:
-    """Returns the spectrum of the edges around a place: complex numbers at twice their angles."""
-    window = imagery.frames(centre[None]) @ _window(size_px)
-    step = int(reduction(window.side_lengths.min(axis=1) / size_px)[0])
-    if not ((window.corners.max(-1) > 0) & (window.corners.min(-1) < imagery.size_px)).all():
-        return None
-    grey = RasterBlock.read_green(imagery, window.corners, step).sample(window, size_px)[0, 0]
-    if not grey.any():
-        return None
-    levels = grey.float()
-    across, down = levels[1:-1, 2:] - levels[1:-1, :-2], levels[2:, 1:-1] - levels[:-2, 1:-1]
-    weights = (across * across + down * down + (2 * _FAINT_EDGE) ** 2).reciprocal_()
-    if not grey.all():  # the border of what is seen is no edge on the ground
-        unseen = functional.avg_pool2d((grey == 0)[None].float(), 5, 1, 1)[0]
-        weights *= unseen == 0
-    edges = torch.zeros(size_px, size_px, dtype=torch.complex64)
-    edges.real[1:-1, 1:-1] = (across + down) * (across - down) * weights
-    edges.imag[1:-1, 1:-1] = 2 * across * down * weights
-    return torch.fft.fft2(edges)  # type: ignore[no-any-return]
-
-
-def _outline_edges(
-    footprints: Footprints, members: Indices, centre: Floats, size_px: int
-) -> Tensor:
-    polygons = footprints.polygons(members)
-    frame = footprints.projection.frames(centre[None], centres(polygons[:1])[:, 0])
-    rings = shapely.get_rings(
-        shapely.get_parts((frame @ _window(size_px)).inverse().apply(polygons))
-    )
-    xy, ring = shapely.get_coordinates(shapely.segmentize(rings, 1 / size_px), return_index=True)
-    points = (xy[:, 0] + 1j * xy[:, 1]) * size_px
-    along, middles = np.diff(points), (points[1:] + points[:-1]) / 2
-    column, row = np.floor([middles.real, middles.imag]).astype(int)
-    kept = (np.diff(ring) == 0) & (np.minimum(column, row) >= 0)
-    kept &= np.maximum(column, row) < size_px
-    edges = np.zeros((size_px, size_px), np.complex64)
-    # Brightness changes across a wall, a quarter turn from its line: half a turn when doubled.
-    np.add.at(edges, (row[kept], column[kept]), -(along**2 / (np.abs(along) + 1e-9))[kept])
-    return torch.fft.fft2(torch.from_numpy(edges))  # type: ignore[no-any-return]
-
-
-def _fit(first: Tensor | None, second: Tensor | None) -> Tensor | None:
-    if first is None or second is None:
-        return None
-    fits = torch.fft.ifft2(second * first.conj()).real.contiguous()
-    shifts = torch.arange(-_REACH_PX, _REACH_PX + 1)
-    near = fits[shifts][:, shifts]
-    return (near - near.median()) / (fits.std() + 1e-9)  # type: ignore[no-any-return]
-
-
-def _clear_shift(fits: Tensor) -> Floats | None:
-    """In metres east and north."""
-    row, column = divmod(int(fits.argmax()), len(fits))
-    others = fits.clone()
-    top, left = max(row - _PEAK_PX, 0), max(column - _PEAK_PX, 0)
-    others[top : row + _PEAK_PX + 1, left : column + _PEAK_PX + 1] = 0
-    if fits.max() < max(_CLEAR_PEAK, _CLEAR_LEAD * float(others.max())):
-        return None
-    return np.array([(column - _REACH_PX) * _PIXEL_M, (_REACH_PX - row) * _PIXEL_M])
-
-
-def _is_decisive(fits: Tensor) -> bool:
-    """Whether there is a clear match, or the best fit, however faint, is where things lie."""
-    row, column = divmod(int(fits.argmax()), len(fits))
-    is_in_place = max(abs(row - _REACH_PX), abs(column - _REACH_PX)) <= 1
-    return is_in_place or _clear_shift(fits) is not None
+def _if_over(shift_m: Floats | None, least_m: float) -> Floats:
+    return np.zeros(2) if shift_m is None or np.hypot(*shift_m) < least_m else shift_m

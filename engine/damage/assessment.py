@@ -100,6 +100,10 @@ class Assessor:
             observations = observations.with_status(unpaired, Status.NO_DATA)
         stray = observations.stray_non_photographs
         found[stray], observations = np.nan, observations.with_status(stray, Status.OBSCURED)
+        empty = observations.is_seen & observations.records["is_empty"]
+        # A user who insists on footprints that miss the roofs gets them graded.
+        empty &= all(each.doubt is not QualityFlag.MISFIT for each in problems)
+        found[empty], observations = np.nan, observations.with_status(empty, Status.NO_BUILDING)
         stats = observations.records["image_stats"][np.isfinite(found[:, 0])]
         shift = DomainShift.of(grader.card, stats)
         if shift.reasons:

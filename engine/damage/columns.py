@@ -9,7 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...spec.errors import UserError
-from ...spec.fields import DOUBT, IMAGE_ID, KNOWN_GRADE, OTHER_VERDICT, PROBABILITY_FIELDS
+from ...spec.fields import (
+    DOUBT,
+    IMAGE_ID,
+    KNOWN_GRADE,
+    OTHER_VERDICT,
+    PROBABILITY_FIELDS,
+    UNCONFIRMED,
+    Status,
+)
 from ...spec.grades import FOUR_CLASSES, GRADES, Classes, class_label, parse_grade
 from ...spec.tally import Tally, tally_of
 from ..crops.fingerprints import image_ids
@@ -29,10 +37,11 @@ def damage_columns(assessment: Assessment) -> Columns:
     """Returns all the damage fields by name, as they are without any known grade."""
     rows = np.arange(len(assessment.probabilities))
     doubts = " ".join(each.value for each in assessment.doubts) or None
-    is_graded = np.isfinite(assessment.probabilities[:, 0])
+    kinds = np.isfinite(assessment.probabilities[:, 0]).astype(int)
+    kinds[assessment.observations.has_status(Status.NO_BUILDING)] = -1
     return {
         **model_columns(assessment, assessment.probabilities, rows),
-        DOUBT: [doubts if each else None for each in is_graded.tolist()],
+        DOUBT: np.array([None, doubts, UNCONFIRMED])[kinds].tolist(),
         IMAGE_ID: image_ids(assessment.image_key, assessment.observations.records["fingerprint"]),
         OTHER_VERDICT: [None] * len(rows),
         KNOWN_GRADE: [None] * len(rows),
@@ -80,7 +89,9 @@ def legend(classes: Classes) -> dict[int, str]:
 
 def tally(columns: Columns, classes: Classes) -> Tally:
     """Counts the buildings of each grade, and those without a grade by their status."""
-    rows = Counter(zip(columns["damage"], columns["dmg_review"], columns["dmg_status"]))
+    rows = Counter(
+        zip(columns["damage"], columns["dmg_review"], columns["dmg_status"], columns[DOUBT])
+    )
     return tally_of(((*row, count) for row, count in rows.items()), classes)
 
 

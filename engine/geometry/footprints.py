@@ -14,7 +14,6 @@ from pyproj import CRS
 from ..types import Floats, Geometries, Indices, Mask
 from .affines import centres
 from .duplicates import duplicate_pairs
-from .grids import TileIndex
 from .shapes import Shapes, in_chunks
 
 MAX_FOOTPRINT_M = 2000.0
@@ -72,10 +71,6 @@ class Footprints(Shapes):
         while (original != original[original]).any():
             original = original[original]
         return np.unique(np.stack([point, near[original[near.searchsorted(held)]]]), axis=1)
-
-    @cached_property
-    def tiles(self) -> TileIndex:
-        return TileIndex(self.lon_lat)
 
     def digest(self) -> bytes:
         """Returns a hash that is the same for the same outlines, in any file format."""

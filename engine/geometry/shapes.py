@@ -71,6 +71,10 @@ class Shapes:
     def are_points(self, indices: Indices) -> Mask:
         return np.asarray(shapely.get_dimensions(self._shapes(indices)) == 0)
 
+    @property
+    def is_layer_of_points(self) -> bool:
+        return bool(self.are_points(np.arange(1)).all())
+
     def polygons(self, indices: Indices) -> Geometries:
         """Returns valid polygons, repaired where needed, and None where a feature encloses no area.
 

@@ -132,7 +132,7 @@ class SlidingWindow:
             2, side * stride, step * stride
         )
         for positions in shown.nonzero().split(self._batch_size) if shown.any() else ():
-            pictures = _filled(windows[:, positions[:, 0], positions[:, 1]].transpose(0, 1))
+            pictures = filled(windows[:, positions[:, 0], positions[:, 1]].transpose(0, 1))
             maps = self._predict(pictures) * weights
             for (top, left), each in zip((positions * step).tolist(), maps):
                 total[top : top + side, left : left + side] += each
@@ -160,7 +160,7 @@ def _mask(shape: shapely.Geometry, block: Window) -> Mask:
     return np.asarray(features.geometry_mask([shape], size, corner, invert=True))
 
 
-def _filled(pictures: Tensor) -> Tensor:
+def filled(pictures: Tensor) -> Tensor:
     """Gives what is unseen the picture's mean colour: a black edge would look like damage."""
     seen = pictures.amax(dim=1, keepdim=True) > 0
     if seen.all():

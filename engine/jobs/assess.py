@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-import tempfile
 from pathlib import Path
 
 import numpy as np
 
-from ...spec.catalogue import BUILDING_MODELS
+from ...spec import provenance as entries
 from ...spec.credits import credit_entries
 from ...spec.errors import UserError
 from ...spec.fields import DAMAGE_FIELDS, DOUBT, IMAGE_ID, KNOWN_GRADE, OTHER_VERDICT, Status
 from ...spec.jobs.assess import AssessArguments, AssessResults
-from ...spec.jobs.detect import DetectArguments
-from ...spec.provenance import AREA, read_provenance
 from ...spec.style import damage_style
+from ..buildings.coverage import Coverage, measure_coverage
 from ..damage.assessment import Assessment
 from ..damage.columns import NO_GRADE, damage_columns, grades_in, legend, model_columns, tally
 from ..datasets.labels import read_labelled
 from ..geometry.areas import Area
 from ..geometry.footprints import Footprints
+from ..inference.imagery_checks import accepted
 from ..io.vectors.areas import read_area, rows_in
 from ..io.vectors.layers import Layer, read_layer
 from ..io.vectors.output import layer_output
@@ -31,9 +30,7 @@ from .inputs import learning_provenance, open_assessor, provenance_of
 
 # A layer of release 0.2.0 lacks these.
 _NEWER_FIELDS = {"dmg_base", DOUBT, IMAGE_ID, KNOWN_GRADE, OTHER_VERDICT}
-_DETECTED = (
-    "detected on the pre-event image. Some are missed, and some that touch count as one building"
-)
+_DETECTED = entries.describe_detected("the pre-event image")
 
 
 def run(arguments: AssessArguments, progress: Progress) -> AssessResults:
@@ -47,13 +44,20 @@ def run(arguments: AssessArguments, progress: Progress) -> AssessResults:
         else:
             layer, surveyed = _detect_footprints(arguments, progress.part(0, 0.5))
             progress = progress.part(0.5, 1)
-        footprints = layer.footprints()
+        given, adds_detected = len(layer.wkb), arguments.add_detected == "yes"
+        if arguments.footprints and adds_detected:
+            layer = _with_detected(layer, arguments, progress.part(0, 0.5))
+            progress = progress.part(0.5, 1)
+        footprints, coverage = layer.footprints(), Coverage(None)
         matched = MatchedReviews.read(arguments.reviews, footprints, progress)
         wanted = _gaps(layer, area) if fills_gaps else None
         with open_assessor(
             arguments.model, arguments.images, footprints, arguments.device, progress, wanted
         ) as assessor:
             problems = assessor.check_imagery(arguments.skipped_checks, progress.part(0, 0))
+            if arguments.footprints and not adds_detected:
+                coverage = measure_coverage(assessor.extractor, area, progress)
+            problems += accepted(coverage.problems, arguments.skipped_checks, progress)
             progress.log(
                 f"Assessing {assessor.wanted.sum():,} buildings on {assessor.device.type}."
             )
@@ -65,7 +69,10 @@ def run(arguments: AssessArguments, progress: Progress) -> AssessResults:
         )
         provenance |= credit_entries(layer.description, arguments.imagery_credit, fills_gaps)
         if not arguments.footprints:
-            provenance["Footprints"] = _DETECTED
+            provenance[entries.FOOTPRINTS] = _DETECTED
+        elif adds_detected:
+            provenance[entries.ADDED_FOOTPRINTS] = f"{len(layer.wkb) - given:,}"
+        provenance |= _missing_provenance(coverage, bool(arguments.images.pre), progress)
         is_graded = np.isfinite(assessment.probabilities[:, 0])
         if fills_gaps:
             _keep_earlier(columns, layer, ~is_graded)
@@ -81,7 +88,7 @@ def run(arguments: AssessArguments, progress: Progress) -> AssessResults:
             learning = _refine(columns, assessment, known, footprints, progress)
             provenance |= learning_provenance(int(learning["labels_used"]))
         known.apply(columns)
-        labels, are_points = legend(classes), bool(footprints.are_points(np.arange(1)).all())
+        labels, are_points = legend(classes), footprints.is_layer_of_points
         progress.check()
         style = damage_style(labels, for_points=are_points)
         output.write(layer, columns, style, provenance, replacing=fills_gaps)
@@ -91,6 +98,7 @@ def run(arguments: AssessArguments, progress: Progress) -> AssessResults:
         provenance,
         tally(columns, classes),
         learning,
+        coverage.missing_share,
     )
 
 
@@ -131,24 +139,40 @@ def _detect_footprints(
     arguments: AssessArguments, progress: Progress
 ) -> tuple[Layer, dict[int, int]]:
     """Finds the buildings on the pre-event image, and reads them as given footprints are read."""
-    from . import detect  # most runs have footprints
+    from .detected_footprints import detected_buildings  # most runs have footprints
 
     if arguments.buildings == "unassessed":
         raise UserError("FOOTPRINTS is missing. Give the earlier damage layer, to fill its gaps.")
-    if not arguments.images.pre:
-        raise UserError(
-            "Give FOOTPRINTS, or a pre-event image as PRE to detect the buildings on. Destroyed "
-            "buildings cannot be found on the post-event image, so the totals would be too low. "
-            "With that image alone, use heatmap."
-        )
-    with tempfile.TemporaryDirectory() as folder:
-        path, model = str(Path(folder, "buildings.gpkg")), BUILDING_MODELS[0]
-        skipped, device = arguments.skipped_checks, arguments.device
-        asked = DetectArguments(arguments.images.pre, arguments.area, model, skipped, device, path)
-        if not detect.run(asked, progress).buildings:
+    with detected_buildings(arguments, progress) as path:
+        if not path:
             raise UserError("No building was found on the pre-event image. Give FOOTPRINTS.")
         progress.warn(f"The buildings were {_DETECTED}.")
         return _read_footprints(path, arguments, progress)
+
+
+def _with_detected(layer: Layer, arguments: AssessArguments, progress: Progress) -> Layer:
+    from .detected_footprints import with_detected
+
+    if arguments.buildings == "unassessed":
+        raise UserError(
+            "Filling gaps adds no buildings. Set ADD_DETECTED to no, or BUILDINGS to all."
+        )
+    extended = with_detected(layer, arguments, progress)
+    progress.log(f"{len(extended.wkb) - len(layer.wkb):,} detected buildings were added.")
+    return extended
+
+
+def _missing_provenance(coverage: Coverage, has_pre: bool, progress: Progress) -> dict[str, str]:
+    """Warns of buildings without a footprint, and returns what the layer records of them."""
+    if not coverage.missing_share:
+        return {}
+    share = f"{coverage.missing_share:.0%}"
+    progress.warn(
+        f"About {share} of the visible buildings have no footprint, so they are in no total. To "
+        f"grade them too, {'' if has_pre else 'give a pre-event image and '}set ADD_DETECTED to "
+        "yes. If you mean only a part of the image, give it as AREA."
+    )
+    return {entries.MISSING_FOOTPRINTS: share}
 
 
 def _read_footprints(
@@ -180,9 +204,13 @@ def _limited(
 
 def _earlier_provenance(layer: Layer) -> dict[str, str]:
     """A layer whose gaps are filled keeps all its buildings, and so also its area."""
-    lines = [each for each in layer.description.splitlines() if not each.startswith(f"{AREA}: ")]
-    area = read_provenance(layer.description).get(AREA)
-    return {"Earlier result": "; ".join(lines) or layer.title} | ({AREA: area} if area else {})
+    lines = [
+        each for each in layer.description.splitlines() if not each.startswith(f"{entries.AREA}: ")
+    ]
+    area = entries.read_provenance(layer.description).get(entries.AREA)
+    return {"Earlier result": "; ".join(lines) or layer.title} | (
+        {entries.AREA: area} if area else {}
+    )
 
 
 def _gaps(layer: Layer, area: Area | None) -> Mask:

@@ -6,6 +6,7 @@ import shapely
 
 from ...models.checkpoint import load_building_model
 from ...spec.jobs.detect import DetectArguments, DetectResults
+from ...spec.provenance import FOOTPRINTS, describe_detected
 from ...spec.style import outline_style
 from ..buildings.detection import detect_buildings
 from ..inference.device_choice import choose_device
@@ -30,6 +31,7 @@ def run(arguments: DetectArguments, progress: Progress) -> DetectResults:
             )
             found = detect_buildings(imagery, checkpoint, device, progress.part(0, 0.97), area)
             about = {"Image": imagery.title, "Image date": str(imagery.date or "not recorded")}
+        about[FOOTPRINTS] = describe_detected(f"the image {imagery.title}")
         if not len(found.wkb):
             progress.warn(f"No building was found on '{imagery.title}'.")
         provenance = provenance_of(arguments.model, about | describe_problems(problems), area)

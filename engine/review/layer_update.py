@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from ...spec.errors import UserError
-from ...spec.fields import IMAGE_ID, KNOWN_GRADE, described
+from ...spec.fields import DOUBT, IMAGE_ID, KNOWN_GRADE, described
 from ...spec.geopackage import quoted, transaction
+from ...spec.tally import TallyRow
 from ..io.vectors.layers import Layer, read_layer
 from ..types import Columns
 
@@ -130,8 +131,9 @@ class LayerEdit:
         query = f"SELECT rowid FROM {self.table} WHERE {condition}"  # nosec B608
         return [each for (each,) in self.database.execute(query, statuses)]
 
-    def counts(self) -> list[tuple[int | None, int | None, str, int]]:
+    def counts(self) -> list[TallyRow]:
         """Returns the rows that `tally_of` takes."""
+        names = f"damage, dmg_review, dmg_status, {DOUBT if DOUBT in self.fields else 'NULL'}"
         return self.database.execute(
-            f"SELECT damage, dmg_review, dmg_status, count(*) FROM {self.table} GROUP BY 1, 2, 3"  # nosec B608
+            f"SELECT {names}, count(*) FROM {self.table} GROUP BY 1, 2, 3, 4"  # nosec B608
         ).fetchall()

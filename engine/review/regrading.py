@@ -14,7 +14,7 @@ from functools import partial
 import numpy as np
 
 from ...spec.errors import UserError
-from ...spec.fields import IMAGE_ID, OTHER_VERDICT, PROBABILITY_FIELDS, Status
+from ...spec.fields import DOUBT, IMAGE_ID, OTHER_VERDICT, PROBABILITY_FIELDS, UNCONFIRMED, Status
 from ...spec.image_keys import key_in
 from ...spec.reviews import reviewed_fields
 from ..crops.fingerprints import image_ids
@@ -107,9 +107,12 @@ class Regrading:
 
     def _without_verdict(self, ungraded_status: str, row: Row) -> Row:
         grade, status = row["dmg_model"], row["dmg_status"]
+        if row.get(DOUBT) == UNCONFIRMED:
+            return {}
         if grade is None:
             empty = dict.fromkeys(("damage", "dmg_review", "dmg_label", "confidence"))
-            return {**empty, "dmg_status": ungraded_status}
+            doubt = UNCONFIRMED if ungraded_status == Status.NO_BUILDING.value else None
+            return {**empty, "dmg_status": ungraded_status, DOUBT: doubt}
         return {
             "damage": grade,
             "dmg_review": None,

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...spec.fields import IMAGE_ID, KNOWN_GRADE, Status
+from ...spec.fields import DOUBT, IMAGE_ID, KNOWN_GRADE, UNCONFIRMED, Status
 from ...spec.image_keys import key_in
 from ...spec.reviews import CHECK, VERDICTS, Review, ReviewFile
 from ..damage.columns import NO_GRADE, grades_in
@@ -25,7 +25,7 @@ from .sampling import CheckSample, SamplingDesign
 # A verdict is an index of VERDICTS here, so a grade stands for itself.
 NO_VERDICT = -1
 UNCLEAR, NO_BUILDING = VERDICTS.index(Status.UNCLEAR), VERDICTS.index(Status.NO_BUILDING)
-REVIEW_FIELDS = ("dmg_status", "dmg_model", "dmg_base", "dmg_review", KNOWN_GRADE, IMAGE_ID)
+REVIEW_FIELDS = ("dmg_status", "dmg_model", "dmg_base", "dmg_review", KNOWN_GRADE, IMAGE_ID, DOUBT)
 
 
 @dataclass(frozen=True)
@@ -134,9 +134,9 @@ class ReviewedLayer:
     @cached_property
     def _verdicts_in_layer(self) -> Indices:
         verdicts = self.grades("dmg_review")
-        # Where the model gave no grade, the status is the model's own word.
-        for verdict in (UNCLEAR, NO_BUILDING):
-            verdicts[(self.status == VERDICTS[verdict]) & self.is_graded] = verdict
+        verdicts[(self.status == VERDICTS[UNCLEAR]) & self.is_graded] = UNCLEAR
+        doubts = np.array(self.layer.columns.get(DOUBT, [None] * len(verdicts)), object)
+        verdicts[(self.status == VERDICTS[NO_BUILDING]) & (doubts != UNCONFIRMED)] = NO_BUILDING
         verdicts[self.is_duplicate] = NO_VERDICT
         return verdicts
 

@@ -58,6 +58,17 @@ class AssessArguments:
             choices=("all", "unassessed"),
         )
     )
+    add_detected: str = argument(
+        advanced(
+            "ADD_DETECTED",
+            Kind.CHOICE,
+            "Add the buildings that have no footprint",
+            "With yes, buildings are detected on the pre-event image, and those that the "
+            "footprints lack are graded too. This takes longer.",
+            default="no",
+            choices=("no", "yes"),
+        )
+    )
     imagery_credit: ImageryCredit = group(ImageryCredit)
     skipped_checks: frozenset[Check] = checks_to_skip()
     device: str = argument(DEVICE)
@@ -76,9 +87,12 @@ class AssessResults(LayerResults):
     tally: Tally
     # With known grades: labels_used, and with enough of them the cross-validated figures of adapt.
     learning: dict[str, float]
+    # Of the visible buildings, those without a footprint. It is None if they are few.
+    missing_share: float | None
 
     def summary(self) -> dict[str, Any]:
-        return {"counts": describe_tally(self.tally), **self.learning}
+        missing = {"missing_share": self.missing_share} if self.missing_share else {}
+        return {"counts": describe_tally(self.tally), **missing, **self.learning}
 
 
 ASSESS = Job(

@@ -9,7 +9,7 @@ from ...spec.jobs.regrade import CheckedAccuracy
 from ...spec.reviews import CHECK, TEACH
 from ..widgets import counted
 from .ledger import CONFLICTS
-from .queues import QUEUES, SEVERE, UNASSESSED
+from .queues import EMPTY, QUEUES, SEVERE, UNASSESSED
 
 GOALS = {TEACH: 100, CHECK: 200}  # for the whole team
 _MAX_TEACHING = 400
@@ -50,7 +50,7 @@ def next_queue(progress: Mapping[str, Progress], learning: Learning, team_size: 
         return CONFLICTS
     if pays and teaching.left != 0 and teaching.done < _MAX_TEACHING:
         return TEACH
-    return next(filter(is_open, (CHECK, SEVERE, UNASSESSED)), None)
+    return next(filter(is_open, (CHECK, SEVERE, UNASSESSED, EMPTY)), None)
 
 
 def queue_text(queue: str, progress: Progress | None, team_size: int) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...spec.fields import PROBABILITY_FIELDS
+from ...spec.fields import DOUBT, PROBABILITY_FIELDS, UNCONFIRMED
 from ...spec.grades import GRADE_LABELS
 from ...spec.jobs.reviews import OtherImage
 from ...spec.reviews import Review
@@ -22,6 +22,8 @@ def building_caption(
     if (grade := row["dmg_model"]) is not None:
         probability = row[PROBABILITY_FIELDS[grade].name]
         parts = [f"The model says: {GRADE_LABELS[grade].lower()} ({probability:.0%} sure)."]
+    elif row.get(DOUBT) == UNCONFIRMED:
+        parts = [f"Not assessed: {status_text(UNCONFIRMED)}. If it is a new house, grade it."]
     else:
         parts = [] if reviews else [f"Not assessed: {status_text(row['dmg_status'])}."]
     parts += _opinions(reviews, "")

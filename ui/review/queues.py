@@ -18,12 +18,14 @@ from qgis.core import (
     QgsVectorLayerFeatureSource,
 )
 
+from ...spec.fields import DOUBT, UNCONFIRMED
 from ...spec.reviews import CHECK, TEACH
 from .ledger import CONFLICTS
 from .line import Turn
 from .team import Share
 
 SEVERE, SELECTION, ZONE, ALL, UNASSESSED = "severe", "selection", "zone", "all", "unassessed"
+EMPTY = "empty"
 _BLOCK_M = 300  # neighbours come together, so that their imagery is read once
 
 
@@ -53,7 +55,13 @@ QUEUES = {
     UNASSESSED: Queue(
         "Not assessed",
         "The model could not see these well enough. Perhaps you can.",
-        """"dmg_model" IS NULL AND "dmg_status" NOT IN ('outside', 'bad-geometry', 'duplicate')""",
+        '"dmg_model" IS NULL AND "dmg_status" NOT IN '
+        "('outside', 'bad-geometry', 'duplicate', 'no-building')",
+    ),
+    EMPTY: Queue(
+        "No building seen",
+        "The model saw nothing here before the disaster. Confirm that, or grade the building.",
+        f"""attribute('{DOUBT}') IS '{UNCONFIRMED}'""",
     ),
     CONFLICTS: Queue("Conflicts", "People gave these different verdicts. Yours decides."),
     SELECTION: Queue(

@@ -23,7 +23,7 @@ from ..workspace import Workspace
 from .advice import Learning, Progress
 from .ledger import CONFLICTS, Ledger
 from .line import Line, Sheet, Turn
-from .queues import SELECTION, SEVERE, UNASSESSED, ZONE, Lister, to_lon_lat
+from .queues import EMPTY, SELECTION, SEVERE, UNASSESSED, ZONE, Lister, to_lon_lat
 from .regrader import Regrader, Rows
 from .team import Share
 
@@ -320,7 +320,7 @@ class Session(QObject):
             return
         lister, queue = Lister(self.layer, self.share), self.queue
         disputed = [Turn(each, CONFLICTS) for each in self.ledger.disputed()]
-        lists = {each: partial(lister.of, each) for each in (SEVERE, UNASSESSED)}
+        lists = {each: partial(lister.of, each) for each in (SEVERE, UNASSESSED, EMPTY)}
         # Conflicts are not shared out: only whoever merged the files has them.
         lists[CONFLICTS] = partial(Lister(self.layer, Share()).among, disputed)
         for name, turns in self._chosen.items():

@@ -70,6 +70,7 @@ class Imagery:
         )
         self.remote_tiles = [each for each in tiles if each.remote]
         self.is_striped = len(tiles) == 1 and tiles[0].is_striped
+        self.is_remote = any(each.is_remote for each in tiles)
         dates = [each.date for each in tiles]
         self.dates = sorted(set(filter(None, dates if any(dates) else [date_in(self.title)])))
         self.date = max(self.dates, default=None)

@@ -16,7 +16,7 @@ from ....spec.errors import UserError
 from ....spec.urls import source_title
 from ...geometry.footprints import Footprints
 from ...geometry.projections import projection_of
-from ...types import Indices
+from ...types import Columns, Indices
 
 EVERY_FIELD = "*"
 GEOMETRY = "<geometry>"  # the column of WKB in a layer's table
@@ -71,6 +71,18 @@ class Layer:
         """Returns a layer of only these rows."""
         columns = {name: [values[row] for row in rows] for name, values in self.columns.items()}
         return replace(self, wkb=self.wkb[rows], columns=columns, table=self.table.take(rows))
+
+    def extended(self, wkb: NDArray[Any], added: Columns) -> Layer:
+        """Returns the layer with more rows, which have only these geometries and values."""
+        import pyarrow as pa
+
+        rows = pa.table({GEOMETRY: pa.array(wkb, self.table[GEOMETRY].type), **added})
+        return replace(
+            self,
+            wkb=np.concatenate([self.wkb, wkb]),
+            columns={name: each + [None] * len(wkb) for name, each in self.columns.items()},
+            table=pa.concat_tables([self.table, rows], promote_options="permissive"),
+        )
 
     def footprints(self) -> Footprints:
         """Returns its geometries as buildings, and refuses a layer that cannot be placed."""
