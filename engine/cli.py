@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 import signal
 import sys
 import traceback
@@ -31,7 +32,7 @@ _EXIT_CANCELLED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = vars(_parser().parse_args(argv))
+    arguments = vars(_parser().parse_args(_with_western_extents(argv or sys.argv[1:])))
     job, shows_traceback = arguments.pop("job"), arguments.pop("traceback")
     reuse_freed_memory()
     warnings.showwarning = _show_warning
@@ -63,6 +64,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     _print_results(results.outputs | results.summary())
     return 0
+
+
+def _with_western_extents(words: Sequence[str]) -> list[str]:
+    """Joins a value such as -87.1,-87,30,30.1 to its option. argparse would take it for one."""
+    joined: list[str] = []
+    for word in words:
+        if joined and re.fullmatch(r"--[\w-]+", joined[-1]) and re.match(r"-[\d.]+,", word):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from itertools import islice
 
@@ -13,7 +14,7 @@ from shapely.geometry.base import BaseGeometry
 from ...spec.errors import UserError
 from ..io.vectors.areas import read_area
 
-MAX_CELLS = 500
+MAX_CELLS = 1_000
 _EARTH_RADIUS_KM = 6371.0
 
 
@@ -47,24 +48,25 @@ def cells_of(area: BaseGeometry, max_side_degrees: float) -> list[BaseGeometry]:
 
     def cut(part: BaseGeometry) -> Iterator[BaseGeometry]:
         west, south, east, north = part.bounds
-        if max(east - west, north - south) <= max_side_degrees:
+        steps = math.ceil(max(east - west, north - south) / max_side_degrees)
+        if steps <= 1:
             yield part
         else:
-            for half in halves_of(part):
-                yield from cut(half)
+            for side in cut_in_two(part, steps // 2 / steps):
+                yield from cut(side)
 
     if len(cells := list(islice(cut(area), MAX_CELLS + 1))) > MAX_CELLS:
         raise UserError(
-            f"AREA is spread so widely that it needs over {MAX_CELLS} queries. Give a part of it."
+            f"AREA is spread so widely that it needs over {MAX_CELLS:,} queries. Give less of it."
         )
     return cells
 
 
-def halves_of(area: BaseGeometry) -> list[BaseGeometry]:
-    """Cuts an area across the longer side of its bounds."""
+def cut_in_two(area: BaseGeometry, share: float = 0.5) -> list[BaseGeometry]:
+    """Cuts an area across the longer side of its bounds, at this share of that side."""
     west, south, east, north = area.bounds
-    x, y = (west + east) / 2, (south + north) / 2
+    x, y = west + (east - west) * share, south + (north - south) * share
     boxes = [(west, south, east, y), (west, y, east, north)]
     if east - west > north - south:
         boxes = [(west, south, x, north), (x, south, east, north)]
-    return [half for each in boxes if (half := area.intersection(shapely.box(*each)).buffer(0))]
+    return [part for each in boxes if (part := area.intersection(shapely.box(*each)).buffer(0))]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from ..runtime.web import fetch
 
 _MAX_DOCUMENT_BYTES = 64 * 10**6
 _MAX_TEXT_LENGTH = 255
+_BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff]+")  # also what controls a terminal
 
 Record = dict[str, Any]
 
@@ -58,7 +60,8 @@ class Document:
 
 def fetch_document(url: str, progress: Progress, **request: Any) -> Document:
     """Downloads a JSON object. `request` has the options of `fetch`."""
-    reply = fetch(url, progress, max_bytes=_MAX_DOCUMENT_BYTES, **request)
+    request.setdefault("max_bytes", _MAX_DOCUMENT_BYTES)
+    reply = fetch(url, progress, **request)
     try:
         return Document(reply.url, dict(json.loads(reply.content).items()))
     except (ValueError, AttributeError, RecursionError) as error:
@@ -102,8 +105,8 @@ def records(value: object) -> list[Record]:
 def first_text(*values: object) -> str | None:
     """Returns the first value that is a text, as one short line."""
     for value in values:
-        if isinstance(value, str) and (line := " ".join(value.split())):
-            return line[:_MAX_TEXT_LENGTH].encode(errors="replace").decode().replace("\0", "")
+        if isinstance(value, str) and (line := _BLANKS.sub(" ", value).strip()):
+            return line[:_MAX_TEXT_LENGTH]
     return None
 
 

@@ -18,7 +18,7 @@ from ..io.vectors.layers import require_size
 from ..io.vectors.osm import BUILDING_KEYS
 from ..runtime.progress import Progress
 from ..runtime.web import MAX_RETRIES
-from .area import cells_of, halves_of
+from .area import cells_of, cut_in_two
 from .buildings import Buildings, buildings_in, joined
 from .documents import (
     Record,
@@ -32,7 +32,8 @@ from .documents import (
 )
 
 FIRST_DAY = date(2012, 9, 13)  # Overpass has no earlier history
-_MAX_SIDE_DEGREES = 0.04  # about 4 km
+_MAX_SIDE_DEGREES = 0.027  # 3 km, which hold 100,000 buildings in the densest towns
+_MAX_REPLY_BYTES = 200 * 10**6
 _MAX_HALVINGS = 3  # of a query that the server could not finish
 _TIMEOUT_S = 120
 # After a query, the server makes its user wait for a time that grows with that query's length.
@@ -94,7 +95,7 @@ class _Download:
         if _is_whole(reply):
             self._take(reply)
         elif halvings < _MAX_HALVINGS and "remark" in reply:
-            for half in halves_of(cell):
+            for half in cut_in_two(cell):
                 self.add(half, halvings + 1)
         else:
             said = first_text(reply.get("remark")) or "nothing about buildings"
@@ -112,6 +113,7 @@ class _Download:
             self.address,
             self.progress,
             data={"data": query},
+            max_bytes=_MAX_REPLY_BYTES,
             timeout_s=_TIMEOUT_S + 60,
             max_retries=_RETRIES_AFTER_A_QUERY if self.tables else MAX_RETRIES,
         ).content

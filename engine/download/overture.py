@@ -86,7 +86,8 @@ def _files(index_url: str, area: BaseGeometry, progress: Progress) -> list[str]:
 def _read(files: list[RowGroups], area: BaseGeometry, progress: Progress) -> Any:
     require_size(sum(each.min_rows for each in files), OVERTURE.title)
     download = Download({each.file: each.ranges for each in files})
-    progress.log(f"{download.missing_bytes / 1e6:,.1f} MB of buildings will be downloaded.")
+    if missing := download.missing_bytes:
+        progress.log(f"{max(missing / 1e6, 0.1):,.1f} MB of buildings will be downloaded.")
     advance = download.run(progress).counter("Reading the buildings", sum(map(len, files)))
     tables = []
     for file in files:

@@ -7,11 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from ..runtime.progress import Progress
+from ..runtime.web import MAX_CONNECTIONS
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-_CONNECTIONS = 8
 
 
 def in_parallel(
@@ -19,7 +18,7 @@ def in_parallel(
 ) -> Iterator[Result]:
     """Yields the result for each item in order, and stops at the first error."""
     advance = progress.counter(title, len(items))
-    pool = ThreadPoolExecutor(_CONNECTIONS)
+    pool = ThreadPoolExecutor(MAX_CONNECTIONS)
     try:
         for result in pool.map(download, items):
             advance(1)

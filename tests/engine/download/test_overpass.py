@@ -66,8 +66,8 @@ def test_small_queries_give_each_building_once_also_after_timeouts(osm, open_dat
 
 
 def test_after_a_break_only_the_rest_of_a_past_map_is_asked_for(osm, open_data):
-    open_data.overpass.elements = [house(1), house(2, x=10.075)]
-    arguments = {"AREA": "10,10.079,20,20.01", "EVENT_DATE": "2024-05-09"}
+    open_data.overpass.elements = [house(1), house(2, x=10.045)]
+    arguments = {"AREA": "10,10.05,20,20.01", "EVENT_DATE": "2024-05-09"}
     open_data.faults.extend([Fault(), Fault(400)])
     with pytest.raises(UserError, match="HTTP 400"):
         osm(**arguments)

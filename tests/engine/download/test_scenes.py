@@ -31,7 +31,7 @@ def ranked(*items, area=AREA):
 
 def test_an_item_of_openaerialmap_has_degrees_for_pixels_and_a_span_for_a_date():
     span = {"start_datetime": "2024-05-10T07:00:00Z", "end_datetime": "2024-05-11 07:00:00+02:00"}
-    content = item(datetime=None, gsd=3e-7, license="CC-BY-4.0", provider="Drones\nInc", **span)
+    content = item(datetime=None, gsd=3e-7, license="CC-BY-4.0", provider="Drones\n\x1bInc", **span)
     content["assets"] = {
         "thumbnail": {"href": "t.png", "type": "image/png", "roles": ["thumbnail"]},
         "image": {"href": "s3://b/i.tif", "type": COG, "roles": ["data"], "file:size": 53_554_806},

@@ -11,6 +11,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 import shapely
 
+from aftermath.engine.cli import main
 from aftermath.engine.download import maxar, stac
 from aftermath.spec.errors import UserError
 from aftermath.tools.file_server import Fault
@@ -145,6 +146,24 @@ def test_only_the_collections_that_meet_the_area_are_walked(imagery, events, job
     assert any("gone/c.json, which is missing" in each for each in job.log)
     assert any("from before the event" in each for each in job.log)
     assert (found["PRE"], found["POST"]) == ([], [f"{found['url'][0]}#2024-05-11"])
+
+
+def test_the_command_takes_an_extent_in_the_west_and_prints_the_proposal(
+    open_data, tmp_path, capsys
+):
+    west = shapely.box(-88, 30, -86, 31)
+    open_data.put("events/catalog.json", stac_item("a", west, AFTER, license="CC0-1.0"))
+    options = ["--area", "-87.1,-87,30,30.1", "--event-date", EVENT_DATE]
+    assert main(["imagery", *options, "--output", str(tmp_path / "scenes.gpkg")]) == 0
+    printed = capsys.readouterr().out.splitlines()
+    assert printed[2:3] == [f"POST: {open_data.url}/events/a.tif#2024-05-11"]
+
+
+def test_scattered_places_are_searched_one_by_one(imagery, open_data, write_layer):
+    address, asked = api(open_data, [page("a")])
+    area = write_layer("places.gpkg", [HERE, FAR], crs="EPSG:4326")
+    assert imagery(CATALOG=address, AREA=area)["scenes"] == 1
+    assert [each["bbox"] for each in asked] == [["9.9,19.9,10.1,20.1"], ["50.0,5.0,51.0,6.0"]]
 
 
 def test_a_collection_of_the_area_must_be_whole(imagery, events):
