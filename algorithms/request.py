@@ -22,6 +22,7 @@ from qgis.core import (
     QgsRasterLayer,
     QgsRectangle,
     QgsReferencedGeometry,
+    QgsVectorLayer,
 )
 
 from ..spec.catalogue import BUNDLED_MODELS
@@ -31,7 +32,7 @@ from ..spec.formats import LAYER_SEPARATOR, require_format, split_source
 from ..spec.parameters import Kind, Parameter, as_extent, as_number
 from ..spec.shared_parameters import AREA
 from ..spec.staging import draft_folder
-from ..spec.urls import without_secrets
+from ..spec.urls import is_web_address, without_secrets
 from .compat import NULL, SKIP_VALIDITY_CHECKS
 from .definitions import FOLDER_SEPARATOR
 from .destination import file_of, is_table_of, refuse_if_open
@@ -150,8 +151,11 @@ class RequestReader:
             return value
         return QgsProcessingUtils.mapLayerFromString(str(value), self._context, False, kind)
 
-    def _rasters(self, parameter: Parameter, values: list[Any]) -> list[str]:
+    def _rasters(self, parameter: Parameter, values: list[Any]) -> list[str] | None:
         name, names, choices = parameter.name, [], []
+        if len(values) == 1 and (scenes := self._scenes(values[0])) is not None:
+            self._request.sources[name] = Source(scenes, "", -1)
+            return None
         for value in values:
             self._overrides[name] = {}
             names.append(self._raster(parameter, value))
@@ -170,7 +174,19 @@ class RequestReader:
                 )
         return names
 
+    def _scenes(self, value: Any) -> QgsProcessingFeatureSource | None:
+        """Returns the rows of a layer of scenes: the selected ones, or else all."""
+        layer = None if is_web_address(str(value)) else self._loaded(value)
+        if not (isinstance(layer, QgsVectorLayer) and layer.fields().lookupField("url") >= 0):
+            return None
+        rows: Any = layer
+        if layer.selectedFeatureCount():
+            rows = QgsProcessingFeatureSourceDefinition(layer.id(), selectedFeaturesOnly=True)
+        return QgsProcessingUtils.variantToSource(rows, self._context)
+
     def _raster(self, parameter: Parameter, value: Any) -> str:
+        if is_web_address(str(value)):  # it may come from a catalog, so QGIS must not open it
+            return str(value)
         name, layer = parameter.name, self._loaded(value, QgsProcessingUtils.LayerHint.Raster)
         if layer is None and "url=" in str(value).partition("?")[0]:  # a service, as QGIS names one
             layer = QgsRasterLayer(str(value).removeprefix("wms://"), name, "wms")

@@ -35,7 +35,7 @@ POST = Parameter(
     Kind.RASTERS,
     "Post-event image",
     "A georeferenced image taken after the disaster, with pixels of about 1 m or finer. It may "
-    "be several rasters or a folder of tiles.",
+    "be several rasters, a folder of tiles, web addresses, or a layer of scenes from Find imagery.",
 )
 PRE = Parameter(
     "PRE",
@@ -213,6 +213,7 @@ class RasterInput:
     names: tuple[str, ...]
     bands: tuple[int, ...] = ()
     crs: str | None = None
+    phase: str = "post"  # the side of the event that it shows, as in a layer of scenes
 
 
 def crs_of(layer: Parameter) -> Parameter:
@@ -224,7 +225,7 @@ def crs_of(layer: Parameter) -> Parameter:
     )
 
 
-def raster(image: Parameter) -> Any:
+def raster(image: Parameter, phase: str = "post") -> Any:
     """Declares a field that holds a RasterInput, or None where an optional image is left out."""
     crs = crs_of(image)
     bands = advanced(
@@ -242,7 +243,7 @@ def raster(image: Parameter) -> Any:
                 f"{bands.name} cannot be '{text}'. Give three numbers, as in 3,2,1, or one."
             )
         names = values[image.name]
-        return RasterInput(tuple(names), numbers, values[crs.name]) if names else None
+        return RasterInput(tuple(names), numbers, values[crs.name], phase) if names else None
 
     limits = () if image.name == PRE.name else (MAX_TILES,)  # one for both dates
     return Binding((image, bands, crs, *limits), read).field()
@@ -253,7 +254,7 @@ class ImagePair:
     """The imagery from after the disaster, and perhaps from before it."""
 
     post: RasterInput = raster(POST)
-    pre: RasterInput | None = raster(PRE)
+    pre: RasterInput | None = raster(PRE, "pre")
 
 
 @dataclass(frozen=True)
@@ -318,6 +319,6 @@ class LabelledData:
             POST, optional=True, help="With footprints and labels, instead of DATA or beside it."
         )
     )
-    pre: RasterInput | None = raster(PRE)
+    pre: RasterInput | None = raster(PRE, "pre")
     footprints: str | None = argument(replace(FOOTPRINTS, optional=True))
     labels: LabelOptions = labels_for("FOOTPRINTS")

@@ -27,6 +27,7 @@ from ..io.rasters.source import RasterSource
 from ..runtime.devices import CPU, upload
 from ..runtime.memory import return_freed_memory
 from ..runtime.progress import Progress
+from ..runtime.remote_file import Download
 from ..runtime.threads import ordered_map, shared_cores
 from ..types import Floats, Geometries, Indices, Mask
 from .domain_shift import image_stats
@@ -35,7 +36,7 @@ from .fingerprints import FINGERPRINT_PX, fingerprint_windows, fingerprints_of
 from .masks import rasterise
 from .observations import OBSERVATION, STATUS_CODES, Observations
 from .registration import Registration
-from .resampling import RasterBlock, reduction
+from .resampling import RasterBlock, read_boxes, reduction, same_blocks
 from .roofs import empty_footprints
 from .visibility import SCREENING_RULE, screen
 
@@ -50,6 +51,7 @@ _PIXELS_PER_BLOCK = 2_400_000
 # Blocks with few buildings are cut together, up to this many buildings.
 _SMALL_BLOCK = 24
 _COLLAR_LEVEL = 8
+_PLANNED_AT_ONCE = 20_000
 _FOOTPRINT_BOX = CropRule(size_px=32, min_m=0.1, shape="box")
 
 
@@ -129,6 +131,7 @@ class CropExtractor:
     def stream(self, indices: Indices, progress: Progress, activity: str) -> Generator[CropBlock]:
         """Cuts these buildings block by block, a little ahead of the reader."""
         blocks = self.blocks(indices)
+        progress = self.download(indices).run(progress)
         advance = progress.counter(activity, sum(map(len, blocks)))
         with shared_cores(), closing(ordered_map(self.cut, blocks)) as results:
             for number, block in enumerate(results, start=1):
@@ -136,6 +139,29 @@ class CropExtractor:
                 advance(len(block.observed))
                 if number % _BLOCKS_PER_TRIM == 0:
                     return_freed_memory()
+
+    def download(self, indices: Indices) -> Download:
+        """Returns what must be on disk to cut these buildings, if they need not be moved."""
+        images = [each for each in (self.post, self.pre) if each and each.remote_tiles]
+        if not images:
+            return Download()
+        usable, needed = indices[self.footprints.is_usable[indices]], Download()
+        for start in range(0, len(usable), _PLANNED_AT_ONCE):
+            rows = usable[start : start + _PLANNED_AT_ONCE]
+            outlines_m = self.footprints.outlines_m(rows)
+            in_metres = [crop_windows(outlines_m, each) for each in (self._rule, SCREENING_RULE)]
+            for imagery in images:
+                frames = imagery.frames(self.footprints.lon_lat[rows])
+                windows, wider = (frames @ each for each in in_metres)
+                corners = np.concatenate([windows.corners, wider.corners], axis=-1)
+                steps = self._steps(windows, wider)
+                needed += imagery.download(read_boxes(corners, steps), steps)
+        return needed
+
+    def _steps(self, windows: Affines, wider: Affines) -> Indices:
+        """Returns how many times the image is reduced to read each crop, and the wider context."""
+        crop_px, context_px = windows.side_lengths.min(1), wider.side_lengths.max(1)
+        return reduction(np.maximum(crop_px / self._rule.size_px, context_px / _BLOCK_PX))
 
     def describe_images(self) -> dict[str, str]:
         """Returns the names and dates of the images, for a result's metadata."""
@@ -264,11 +290,11 @@ class CropExtractor:
         pixels = torch.zeros((count, 3, FINGERPRINT_PX, FINGERPRINT_PX), dtype=torch.uint8)
         corners = np.concatenate([n.corners for n in (windows, wider, ground) if n], axis=-1)
         touches = ((corners.max(-1) > 0) & (corners.min(-1) < imagery.size_px)).all(axis=1)
-        steps = reduction(
-            np.maximum(windows.side_lengths.min(1) / size_px, wider.side_lengths.max(1) / _BLOCK_PX)
-        )
-        for read, step in sorted(set(zip(buildings.reads[touches], steps[touches]))):
-            rows = np.flatnonzero(touches & (steps == step) & (buildings.reads == read))
+        steps, reads = self._steps(windows, wider), buildings.reads
+        if imagery.remote_tiles:
+            reads = same_blocks(corners, steps)
+        for read, step in sorted(set(zip(reads[touches], steps[touches]))):
+            rows = np.flatnonzero(touches & (steps == step) & (reads == read))
             block, at = (
                 RasterBlock.read(imagery, corners[rows], step, self._device),
                 self._rows(rows),

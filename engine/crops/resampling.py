@@ -11,11 +11,13 @@ from torch.nn import functional
 
 from ..geometry.affines import Affines
 from ..io.rasters.imagery import Imagery
+from ..io.rasters.remote_blocks import KERNEL_PX
 from ..runtime.devices import CPU, upload
 from ..types import Floats, Indices
 
 _SUBPIXELS = 64
 _GREEN = 1
+_FILE_BLOCK_PX = 256  # the blocks of nearly all COGs are this wide, or twice as wide
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,23 @@ def reduction(pixels_per_sample: Floats) -> Indices:
     """The power of two to reduce a raster by, so that sampling it skips no pixels."""
     exponents = np.floor(np.log2(np.nan_to_num(pixels_per_sample * 4 / 3, posinf=1).clip(min=1)))
     return np.asarray(2**exponents, dtype=np.intp)
+
+
+def read_boxes(corners: Floats, steps: Indices) -> Floats:
+    """Returns the pixels (window, low or high, x or y) that `RasterBlock` reads for each window."""
+    low, high = (each / steps[:, None] for each in (corners.min(-1), corners.max(-1)))
+    boxes = np.stack([np.floor(low) - 1, np.ceil(high) + 1], axis=1)
+    return np.asarray(boxes * steps[:, None, None])
+
+
+def same_blocks(corners: Floats, steps: Indices) -> Indices:
+    """Numbers the windows by the blocks of a file that they touch.
+
+    One read of all the windows with the same number downloads no block that none of them needs.
+    """
+    boxes = read_boxes(corners, steps) / steps[:, None, None] + [[-KERNEL_PX], [KERNEL_PX]]
+    blocks = np.nan_to_num(boxes // _FILE_BLOCK_PX).reshape(-1, 4)
+    return np.unique(blocks, axis=0, return_inverse=True)[1].ravel()
 
 
 def _bounds(imagery: Imagery, corners: Floats, step: int) -> tuple[Indices, Indices]:

@@ -26,6 +26,7 @@ from ..geometry.areas import Area
 from ..io.rasters.imagery import Imagery
 from ..io.rasters.tiles import Pixels
 from ..runtime.progress import Progress
+from ..runtime.remote_file import Download
 from ..runtime.threads import ordered_map, shared_cores
 from ..types import Floats, Mask
 
@@ -82,6 +83,11 @@ class SlidingWindow:
     def blocks(self, progress: Progress) -> Generator[tuple[Window, WindowValues]]:
         """Yields the values of each block that touches a tile of the image, and the area."""
         windows = self._windows()
+        boxes = np.array(
+            [self._on_image(*self._reach_of(each).clip(*self._limits)) for each in windows]
+        )
+        step = self._scale.min() / self._stride_px
+        progress = self._imagery.download(boxes.reshape(-1, 2, 2), step).run(progress)
         advance = progress.counter("Searching, block", len(windows))
         with shared_cores(), closing(ordered_map(self._values, windows)) as maps:
             for window, (found, is_hidden) in zip(windows, maps):
@@ -141,16 +147,25 @@ class SlidingWindow:
     def _has_data(self, pixels: Tensor) -> Tensor:
         return functional.max_pool2d(pixels.amax(dim=0)[None].float(), self._stride_px)[0] > 0
 
-    def _surroundings(self, block: Window) -> Tensor:
-        """Returns the pixels of all the windows that reach into a block, black beyond the image."""
+    def _reach_of(self, block: Window) -> Pixels:
+        """Returns the low and the high corner of all the windows that reach into a block."""
         corner = np.array([block.col_off, block.row_off])
         steps = -(-np.array([block.width, block.height]) // self._step)
-        wanted = np.stack([corner - self._margin, corner + (steps + 1) * self._step])
+        return np.stack([corner - self._margin, corner + (steps + 1) * self._step])
+
+    def _surroundings(self, block: Window) -> Tensor:
+        """Returns the pixels of all the windows that reach into a block, black beyond the image."""
+        wanted = self._reach_of(block)
         low, high = wanted.clip(*self._limits)
         size = (high - low) * self._stride_px
         colours = self._imagery.resampled(*self._on_image(low, high), size)
         padding = np.stack([low - wanted[0], wanted[1] - high], axis=1) * self._stride_px
         return functional.pad(torch.from_numpy(colours), padding.flatten().tolist())
+
+
+def window_download(imagery: Imagery, rule: CropRule, area: Area | None) -> Download:
+    """Returns about what a sliding window by this rule downloads."""
+    return imagery.area_download(area, rule.min_m, rule.min_m / rule.size_px / imagery.pixel_m)
 
 
 def _mask(shape: shapely.Geometry, block: Window) -> Mask:

@@ -19,6 +19,7 @@ from ..datasets.labels import read_labelled
 from ..geometry.areas import Area
 from ..geometry.footprints import Footprints
 from ..inference.imagery_checks import accepted
+from ..io.scenes import imagery_credit
 from ..io.vectors.areas import read_area, rows_in
 from ..io.vectors.layers import Layer, read_layer
 from ..io.vectors.output import layer_output
@@ -67,7 +68,8 @@ def run(arguments: AssessArguments, progress: Progress) -> AssessResults:
         provenance = provenance_of(
             arguments.model, assessment.provenance, None if fills_gaps else area
         )
-        provenance |= credit_entries(layer.description, arguments.imagery_credit, fills_gaps)
+        credit = imagery_credit(arguments.images, arguments.imagery_credit)
+        provenance |= credit_entries(layer.description, credit, fills_gaps)
         if not arguments.footprints:
             provenance[entries.FOOTPRINTS] = _DETECTED
         elif adds_detected:

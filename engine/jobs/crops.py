@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
+import numpy as np
+
 from ...models.checkpoint import load_damage_model
 from ...spec.jobs.crops import CropsArguments, CropsResults
 from ..crops.extraction import open_extractor
@@ -30,6 +32,7 @@ def run(arguments: CropsArguments, progress: Progress) -> CropsResults:
         rule = load_damage_model(arguments.model).crop_rule
         images = raster_sources(arguments.images.post, arguments.images.pre)
         with open_extractor(*images, layer.footprints(), rule) as extractor:
+            extractor.download(np.arange(len(grades))).announce(progress)
             cut = write_crop_set(folder, extractor, rule, grades, progress)
     labelled = sum(grade is not None for grade in grades)
     return CropsResults({"OUTPUT": arguments.output}, len(grades), cut, labelled)

@@ -11,6 +11,7 @@ from ...spec.style import outline_style
 from ..buildings.detection import detect_buildings
 from ..inference.device_choice import choose_device
 from ..inference.imagery_checks import accepted, describe_problems, problems_on_ground
+from ..inference.sliding_window import window_download
 from ..io.rasters.imagery import open_imagery
 from ..io.vectors.areas import read_area
 from ..io.vectors.output import NewFeatures, layer_output
@@ -26,6 +27,7 @@ def run(arguments: DetectArguments, progress: Progress) -> DetectResults:
         with open_imagery(raster_source(arguments.image)) as imagery:
             for note in imagery.notes:
                 progress.warn(note)
+            window_download(imagery, checkpoint.crop_rule, area).announce(progress)
             problems = accepted(
                 problems_on_ground(imagery, checkpoint, area), arguments.skipped_checks, progress
             )

@@ -21,6 +21,7 @@ from ..inference.device_choice import choose_device
 from ..inference.imagery_checks import accepted, describe_problems, problems_on_ground
 from ..inference.predictor import Predictor
 from ..inference.regions import Regions, regions_of
+from ..inference.sliding_window import window_download
 from ..io.rasters.imagery import open_imagery
 from ..io.vectors.areas import read_area
 from ..io.vectors.output import NewFeatures, layer_output
@@ -52,6 +53,7 @@ def run(arguments: HeatmapArguments, progress: Progress) -> HeatmapResults:
             )
         for note in imagery.notes:
             progress.warn(note)
+        window_download(imagery, checkpoint.crop_rule, area).announce(progress)
         problems = accepted(
             problems_on_ground(imagery, checkpoint, area), arguments.skipped_checks, progress
         )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -20,6 +19,7 @@ from ..geometry.areas import Area
 from ..geometry.footprints import Footprints
 from ..inference.device_choice import choose_device
 from ..io.rasters.source import RasterSource
+from ..io.scenes import raster_names
 from ..runtime.progress import Progress
 from ..types import Mask
 
@@ -27,13 +27,14 @@ REFINED = "Refined"  # the entry in a layer's metadata that counts the known gra
 
 
 def raster_source(given: RasterInput) -> RasterSource:
-    return RasterSource(given.names, given.crs, bands=given.bands)
+    names, is_pre_event = raster_names(given), given.phase == "pre"
+    return RasterSource(names, given.crs, bands=given.bands, is_pre_event=is_pre_event)
 
 
 def raster_sources(
     post: RasterInput, pre: RasterInput | None
 ) -> tuple[RasterSource, RasterSource | None]:
-    return raster_source(post), replace(raster_source(pre), is_pre_event=True) if pre else None
+    return raster_source(post), raster_source(pre) if pre else None
 
 
 def provenance_of(
@@ -74,5 +75,6 @@ def open_assessor(
     with open_extractor(post, pre, footprints, checkpoint.crop_rule, device) as extractor:
         for note in (*extractor.post.notes, *(extractor.pre.notes if extractor.pre else ())):
             progress.warn(note)
-        everything = np.ones(len(footprints), bool)
-        yield Assessor(extractor, checkpoint, device, everything if wanted is None else wanted)
+        wanted = np.ones(len(footprints), bool) if wanted is None else wanted
+        extractor.download(np.flatnonzero(wanted)).announce(progress)
+        yield Assessor(extractor, checkpoint, device, wanted)

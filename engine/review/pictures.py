@@ -5,8 +5,8 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ from ..io.rasters.selection import select_tiles
 from ..io.rasters.source import RasterSource
 from ..runtime.progress import Progress
 from ..runtime.threads import shared_cores
+from ..runtime.web import WebError
 from ..types import Indices
 
 _SCALE, _MARGIN_M, _MIN_SIZE_PX = 1.2, 6, 32
@@ -60,6 +61,7 @@ class OpenImages:
             self._closing.start()
 
     def _opened(self, source: RasterSource) -> Imagery:
+        source = replace(source, may_have_gaps=True)
         return Imagery(source, select_tiles(source, self._pool))
 
     def _close(self) -> None:
@@ -91,6 +93,11 @@ def cut_pictures(
         int(np.clip(size_px, _MIN_SIZE_PX, framing.max_size_px)), scale, margin_m, min_m
     )
     extractor = CropExtractor(*images, footprints, rule)
+    remote_tiles = [tile for each in images if each for tile in each.remote_tiles]
+    for tile in remote_tiles:
+        tile.has_gaps = False
+    with suppress(WebError):  # the pictures then show what is on disk
+        extractor.download(wanted).fetch()
 
     def views_of(block: Indices) -> dict[int, dict[str, Any]]:
         progress.check()
@@ -101,6 +108,7 @@ def cut_pictures(
                 "pre": _data_url(cut.crops.pre[row]),
                 "width_m": float(widths_m[index]),
                 "outline": _rings(cut.outlines[row]),
+                "has_gaps": any(each.has_gaps for each in remote_tiles),
             }
             for row, index in enumerate(cut.indices)
         }

@@ -8,6 +8,7 @@ from .anomaly import HEATMAP, TRIAGE
 from .assess import ASSESS
 from .crops import CROPS
 from .detect import DETECT
+from .downloads import CLIP, ESTIMATE
 from .evaluate import EVALUATE
 from .footprints import DOWNLOAD_FOOTPRINTS
 from .imagery import FIND_IMAGERY
@@ -31,7 +32,7 @@ _PUBLIC: tuple[AnyJob, ...] = (
     ADAPT,
     EVALUATE,
 )
-_PANEL: tuple[AnyJob, ...] = (MATCH, CHECK_QUEUE, REGRADE, VIEWS, STATUS)
+_PANEL: tuple[AnyJob, ...] = (MATCH, CHECK_QUEUE, REGRADE, VIEWS, STATUS, ESTIMATE, CLIP)
 
 JOBS = {each.name: each for each in _PUBLIC}
 PANEL_JOBS = {each.name: each for each in _PANEL}

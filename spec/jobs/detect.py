@@ -19,7 +19,8 @@ class DetectArguments:
             IMAGE,
             help="An image from before the disaster, with pixels of about 1 m or finer. On a "
             "later image, destroyed buildings cannot be found.",
-        )
+        ),
+        "pre",
     )
     area: str | None = argument(AREA)
     model: str = argument(

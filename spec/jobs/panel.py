@@ -24,6 +24,7 @@ class ViewsArguments:
 class ViewsResults(Results):
     # For each feature: `pre` and `post` as data URLs, their `width_m`, and the `outline` as rings
     # in shares of that width. It is empty for a feature that is far from the images.
+    # With `has_gaps`, a server did not answer, so parts may be coarser or black.
     views: list[dict[str, Any]]
 
 

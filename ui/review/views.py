@@ -29,6 +29,7 @@ class Framing:
 CLOSE, WIDE = Framing(40, 2, 896), Framing(250, 1.6, 896)
 THUMBNAIL, WIDE_THUMBNAIL = Framing(30, 1.25, 288), Framing(100, 1.1, 288)
 _TURNS_AHEAD, _SHEETS_AHEAD, _BATCH = 24, 2, 10
+_OFFLINE_TITLES = ("Before (offline: less detail)", "After (offline: less detail)")
 
 
 def _loader(
@@ -51,6 +52,7 @@ def _loader(
             Pair(
                 decoded(view.get("pre")),
                 decoded(view.get("post")),
+                _OFFLINE_TITLES if view.get("has_gaps") else Pair.titles,
                 rings=view.get("outline", ()),
                 width_m=view.get("width_m", 0),
                 focus=1 / framing.context,

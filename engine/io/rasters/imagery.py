@@ -36,6 +36,7 @@ _BLOCK_CACHE_BYTES, _STRIP_CACHE_BYTES = 88 * 2**20, 256 * 2**20
 _WIDE_PX = 8000
 _COMPARED_PX = 2048
 _MAX_NAMED_IN_LOG = 3
+_CELL_PX = 128
 
 
 @contextmanager
@@ -175,13 +176,24 @@ class Imagery:
         """Returns whether any of its rasters reaches into this window. It reads no pixels."""
         return bool(self._mosaic.tiles_in(low, high))
 
-    def download(self, boxes: Floats, steps: Floats | float) -> Download:
+    def download(self, boxes: Floats, steps: NDArray[Any] | float) -> Download:
         """Returns the download for boxes (box, low or high, x or y), reduced `steps` times."""
         if not self.remote_tiles:
             return Download()
         inside = boxes.clip(0, self.size_px)
         rows = (inside[:, 1] > inside[:, 0]).all(axis=1)
         return self._mosaic.download(inside[rows], np.broadcast_to(steps, len(boxes))[rows])
+
+    def area_download(self, area: Area | None, margin_m: float, step: float) -> Download:
+        """Returns the download for an area and a margin around it, or for the whole image."""
+        if not self.remote_tiles:
+            return Download()
+        wanted, side = self.part_in(area).buffer(margin_m / self.pixel_m), _CELL_PX * step
+        low, high = np.reshape(wanted.bounds, (2, 2))
+        # A strip for each row of cells, in as many pieces as the area has there.
+        tops = np.arange(low[1], high[1], side)
+        strips = shapely.intersection(wanted, shapely.box(low[0], tops, high[0], tops + side))
+        return self.download(shapely.bounds(shapely.get_parts(strips)).reshape(-1, 2, 2), step)
 
     def read(self, low: Pixels, high: Pixels, step: int) -> Colours:
         """Returns the pixels from `low` up to `high` (column, row) of it, reduced `step` times."""

@@ -18,7 +18,7 @@ from rasterio.windows import Window
 from ....spec.catalogue import COARSEST_PIXEL_M
 from ....spec.dates import acquisition_date, date_in
 from ....spec.urls import source_title
-from ...runtime.remote_file import Download
+from ...runtime.remote_file import Download, RemoteFile
 from ...runtime.web import WebError
 from ...types import Floats, Mask
 from . import collars
@@ -119,6 +119,11 @@ class Tile:
                 and all(each.lower().endswith(PLAIN_SUFFIXES) for each in vrt_sources(file))
             )
         )
+
+    @property
+    def remote_files(self) -> list[RemoteFile]:
+        """Its files that are read through the cache of downloads."""
+        return list(self.remote.files.values()) if self.remote else []
 
     @property
     def header(self) -> str:

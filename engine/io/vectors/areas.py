@@ -14,6 +14,8 @@ from ...geometry.projections import LON_LAT
 from ...types import Indices
 from .layers import Layer, read_layer
 
+_MAX_WIDTH_DEGREES = 180
+
 
 def read_area(source: str) -> Area:
     """Returns the polygons of a layer, or the rectangle of an extent."""
@@ -49,6 +51,8 @@ def _rectangle(source: str, extent: tuple[float, float, float, float, str]) -> A
             f"AREA cannot be '{source}'. Give west,east,south,north in degrees, or add the CRS, "
             "as in: 500000,501000,3340000,3341000 [EPSG:32616]."
         )
+    if is_in_degrees and crs_name in ("", "EPSG:4326") and east - west > _MAX_WIDTH_DEGREES:
+        raise UserError("AREA is over half the world wide. Zoom in on the place of the disaster.")
     try:
         crs = CRS(crs_name or LON_LAT)
     except ProjError as error:
