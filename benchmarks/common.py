@@ -81,6 +81,7 @@ def linked_sample(source: Path, folder: Path, **pictures_per_class: int) -> Path
 class Timing:
     seconds: float
     peak_gib: float
+    cpu_seconds: float
 
 
 def timed(command: Sequence[object]) -> Timing:
@@ -100,7 +101,9 @@ def timed(command: Sequence[object]) -> Timing:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(output.decode(errors="replace"))
-    return Timing(time.perf_counter() - began, usage.ru_maxrss / 2**20)
+    return Timing(
+        time.perf_counter() - began, usage.ru_maxrss / 2**20, usage.ru_utime + usage.ru_stime
+    )
 
 
 def run_job(job: str, **values: object) -> Timing:

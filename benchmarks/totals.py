@@ -1,6 +1,7 @@
 """How often the intervals of `summarize` hold the true totals, in each order of work.
 
-True labels stand in for the reviewer, with models that never saw the event.
+True labels stand in for the reviewer, with models that never saw the event. The group `million`
+times the command on an invented country instead.
 """
 
 from __future__ import annotations
@@ -21,7 +22,8 @@ from ..engine.totals.zones import Membership
 from ..engine.types import Floats, Indices, Mask
 from ..spec.grades import GRADES
 from . import review
-from .common import parser, print_table, run_groups
+from .common import in_own_process, parser, print_table, run_groups, run_job
+from .country import write_country
 
 _CHECKS, _QUEUED, _MAJOR = 200, 300, 2
 _NEIGHBOURS, _DISTRICTS, _Z = 40, 8, 1.96
@@ -180,11 +182,35 @@ def _report(_: str, given: Namespace, __: Path, events: Iterable[tuple[str, revi
         print_table([name, "whole area", "districts", "blocks", "width", "bias"], rows)
 
 
+def million(given: Namespace, scratch: Path) -> list[tuple[str, review.Event]]:
+    """Times `summarize` with more and more of its outputs. There is no event to simulate."""
+    inputs = in_own_process(write_country, scratch, given.buildings, given.zones)
+    totals = {**inputs, "output": scratch / "zones.gpkg", "min_area": 20}
+    files = {"report": "report.html", "workbook": "totals.xlsx", "kmz": "damage.kmz"}
+    reports = totals | {option: scratch / name for option, name in files.items()}
+    runs = {
+        "totals and people": totals,
+        "with the report, workbook and KMZ": reports,
+        "with the export too": reports | {"export": scratch / "unosat.gpkg"},
+    }
+    timings = {title: run_job("summarize", **values) for title, values in runs.items()}
+    print_table(
+        [f"{given.buildings:,} buildings, {given.zones:,} zones", "seconds", "CPU", "peak GiB"],
+        [
+            [title, f"{each.seconds:.0f}", f"{each.cpu_seconds:.0f}", f"{each.peak_gib:.2f}"]
+            for title, each in timings.items()
+        ],
+    )
+    return []
+
+
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--model", default="satellite", help="for seen and turkey")
     options.add_argument("--runs", type=int, default=500)
-    run_groups(options, review.unseen, review.seen, review.turkey, report=_report)
+    options.add_argument("--buildings", type=int, default=1_000_000)
+    options.add_argument("--zones", type=int, default=5000)
+    run_groups(options, review.unseen, review.seen, review.turkey, million, report=_report)
 
 
 if __name__ == "__main__":

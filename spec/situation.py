@@ -152,12 +152,18 @@ def describe_dates(situation: Situation) -> dict[str, str]:
     return {label: text for label, text in dates.items() if text}
 
 
-def describe_people(people: People) -> dict[str, int]:
-    """Returns the numbers of people by the words that a reader sees."""
-    found = {
+def describe_people(people: People, is_assessed: bool = True) -> dict[str, int]:
+    """Returns the numbers of people by the words that a reader sees.
+
+    Where no building `is_assessed`, it leaves out the zeros that would read as no damage.
+    """
+    by_grade = {
         "People in damaged buildings": people["damaged"],
         "People in buildings with major damage or destroyed": people["severe"],
         "People in buildings with no visible damage": people["undamaged"],
+    }
+    found = {
+        **(by_grade if is_assessed else {}),
         "People in buildings that were not assessed": people["not_assessed"],
         "People in places without footprints": people["no_footprint"],
         "All people": people["total"],

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from html import escape
 
 from ..spec.fields import NOT_ASSESSED, UNCONFIRMED, Status
-from ..spec.grades import class_label
+from ..spec.grades import class_title
 from ..spec.style import GRADE_COLOURS, NOT_ASSESSED_COLOUR
 from ..spec.tally import Tally
 
@@ -30,7 +30,7 @@ def status_text(status: str) -> str:
 
 def grade_cell(grades: Sequence[int]) -> str:
     """Returns the colour and the words of a grade, or of a class of grades, as HTML."""
-    return swatch_cell(GRADE_COLOURS[grades[0]], class_label(grades))
+    return swatch_cell(GRADE_COLOURS[grades[0]], class_title(grades))
 
 
 def ungraded_cell(words: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from ...spec.fields import (
     UNCONFIRMED,
     Status,
 )
-from ...spec.grades import FOUR_CLASSES, GRADES, Classes, class_label, parse_grade
+from ...spec.grades import FOUR_CLASSES, GRADES, Classes, class_label, class_title, parse_grade
 from ...spec.tally import Tally, tally_of
 from ..crops.fingerprints import image_ids
 from ..io.vectors.layers import Layer
@@ -81,10 +82,10 @@ def model_columns(assessment: Assessment, refined: Floats, rows: Indices) -> Col
     }
 
 
-def legend(classes: Classes) -> dict[int, str]:
+def legend(classes: Classes, words: Callable[[Sequence[int]], str] = class_title) -> dict[int, str]:
     """Returns the words for each grade, also for one that only a reviewer can give."""
-    own = {grades[0]: class_label(grades) for grades in classes}
-    return {grade: own.get(grade, class_label([grade])) for grade in range(len(GRADES))}
+    own = {grades[0]: words(grades) for grades in classes}
+    return {grade: own.get(grade, words([grade])) for grade in range(len(GRADES))}
 
 
 def tally(columns: Columns, classes: Classes) -> Tally:

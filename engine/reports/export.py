@@ -18,7 +18,6 @@ from ..totals.buildings import KINDS, NOT_ASSESSED
 from ..totals.summary import Summary
 from ..totals.zones import Zones
 from ..types import Columns
-from .situation import image_dates
 
 _SITE = "Building (General / Default)"
 
@@ -57,7 +56,7 @@ class Export:
 
     def _unosat_columns(self, zones: Zones) -> Columns:
         summary, count = self._summary, len(self._summary.buildings.kinds)
-        texts, typed = image_dates(summary), self._arguments.heading.post_date
+        texts, typed = summary.buildings.image_dates, self._arguments.heading.post_date
         usual = date_in(self._situation["post_date"])
         dates = {text: typed or date_in(text) or usual for text in set(texts)}
         names = np.array(

@@ -18,19 +18,21 @@ from matplotlib.transforms import Affine2D
 from rasterio.enums import Resampling
 
 from ...spec.errors import UserError
+from ...spec.grades import GRADES
 from ...spec.situation import Situation, key_total, share_of
 from ...spec.style import GRADE_COLOURS, NOT_ASSESSED_COLOUR, SEVERITY_STEPS
 from ..geometry.shapes import Shapes
 from ..io.photos import data_url
 from ..io.rasters.georeferencing import PixelGrid
 from ..io.rasters.imagery import Imagery
-from ..totals.buildings import NOT_ASSESSED, CountedBuildings
+from ..totals.buildings import KINDS, NOT_ASSESSED, CountedBuildings
 from ..types import Floats, Geometries, Indices
 
 _WIDTH_IN, _DPI = 7.4, 200
 _MIN_ASPECT, _MAX_ASPECT = 0.45, 0.95  # of the height to the width
 _MIN_WIDTH_M, _MAX_OUTLINED_WIDTH_M = 150.0, 2500.0
-_MAX_LABELS, _MAX_LETTERS = 40, 24
+_MAX_LABELS, _MAX_LETTERS = 25, 24
+_DOTS_ACROSS = 300
 _JPEG = {"quality": 85, "subsampling": 0}
 _MAX_ZONE_VIEW = 4  # times the width of the buildings' map
 _INK, _PAPER = "#1c1c1c", "#eeeeea"
@@ -68,29 +70,35 @@ class SituationMaps:
                 "they were graded from, or leave IMAGE empty."
             )
         self._view = _view(self._xy[is_framed].min(axis=0), self._xy[is_framed].max(axis=0))
+        self.has_dots = bool(np.ptp(self._view[:, 0]) > _MAX_OUTLINED_WIDTH_M)
+        self._line_width = np.clip(8 / np.sqrt(len(zones)), 0.1, 0.5)
 
     def of_buildings(self, situation: Situation, named: Sequence[int]) -> Map:
         """Draws each building in the colour of its class, and names the first zones that fit."""
         axes, width_m = _axes(self._view), np.ptp(self._view[:, 0])
         if self._imagery:
             self._draw_image(axes, self._imagery)
-        line = "white" if self._imagery else "#777"
-        _draw(axes, self._zones, width_m, fill=False, edgecolor=line, linewidth=0.5, alpha=0.8)
-        fills = [([NOT_ASSESSED], NOT_ASSESSED_COLOUR)] + [
-            (each["grades"], GRADE_COLOURS[each["grades"][0]])
-            for each in situation["whole"]["classes"]
-        ]
+        line = {"linewidth": self._line_width, "edgecolor": "white" if self._imagery else "#999"}
+        _draw(axes, self._zones, width_m, fill=False, **line)
+        colours = np.full(KINDS, NOT_ASSESSED_COLOUR)
+        for each in situation["whole"]["classes"]:
+            colours[each["grades"]] = GRADE_COLOURS[each["grades"][0]]
         is_in_view = ((self._xy >= self._view[0]) & (self._xy <= self._view[1])).all(axis=1)
-        # The more dots there are, the smaller they must be, or the worst would hide the others.
-        size = np.clip(250 / np.sqrt(is_in_view.sum() + 1), 0.5, 3)
-        for kinds, colour in fills:
-            rows = np.flatnonzero(is_in_view & np.isin(self._buildings.kinds, kinds))
-            if width_m <= _MAX_OUTLINED_WIDTH_M:
-                outlines = self._polygons(self._buildings.reviewed.footprints, rows)
-                _draw(axes, outlines, 0, facecolor=colour, edgecolor=_INK, linewidth=0.25)
-            else:
-                edge = {"markeredgecolor": _INK, "markeredgewidth": 0.15 * (size > 2)}
-                axes.plot(*self._xy[rows].T, "o", color=colour, markersize=size, **edge)
+        rows, kinds = np.flatnonzero(is_in_view & self._buildings.is_counted), self._buildings.kinds
+        if self.has_dots:
+            # If the worst were drawn on top, a town with a few ruins would look destroyed.
+            rows = np.random.default_rng(0).permutation(rows)
+            spots = (self._xy[rows] * _DOTS_ACROSS / width_m).round() @ [1, 2 * _DOTS_ACROSS]
+            rows = rows[np.sort(np.unique(spots, return_index=True)[1])]
+            size = np.clip(300 / np.sqrt(len(rows)), 2, 4)
+            edges = {"edgecolors": _INK, "linewidths": 0.1}
+            axes.scatter(*self._xy[rows].T, s=size**2, c=colours[kinds[rows]], zorder=2, **edges)
+        else:
+            for kind in (NOT_ASSESSED, *range(len(GRADES))):
+                found = self._polygons(
+                    self._buildings.reviewed.footprints, rows[kinds[rows] == kind]
+                )
+                _draw(axes, found, 0, facecolor=colours[kind], edgecolor=_INK, linewidth=0.25)
         return self._finished(axes, self._view, situation, named)
 
     def of_zones(self, situation: Situation, named: Sequence[int]) -> Map:
@@ -102,7 +110,7 @@ class SituationMaps:
         found = (share_of(key_total(each), each) for each in situation["zones"])
         shares = [-1 if each is None else each for each in found]
         steps = np.digitize(shares, [each[0] for each in SEVERITY_STEPS]) - 1
-        line = {"edgecolor": "#444", "linewidth": 0.4 if len(shares) < 500 else 0.1}
+        line = {"edgecolor": "#444", "linewidth": self._line_width}
         _draw(axes, self._zones[steps < 0], width_m, facecolor="#c4c4c4", hatch="////", **line)
         for step, (_, _, colour) in enumerate(SEVERITY_STEPS):
             _draw(axes, self._zones[steps == step], width_m, facecolor=colour, **line)

@@ -9,9 +9,9 @@ import numpy as np
 
 from ...spec import provenance as entries
 from ...spec.dates import date_in
-from ...spec.fields import IMAGE_ID, NEEDS_REVIEW, NOT_ASSESSED, Status
+from ...spec.errors import UserError
+from ...spec.fields import NEEDS_REVIEW, NOT_ASSESSED, Status
 from ...spec.grades import GRADES, UNDAMAGED, Classes, class_of_grade, class_title
-from ...spec.image_keys import date_in_key, key_in
 from ...spec.jobs.summarize import Counting, Heading, Verification
 from ...spec.situation import Facility, Figures, Situation, is_partly_analysed, plain_text
 from ...spec.urls import without_secrets
@@ -37,6 +37,7 @@ _SOURCES = (
     *(entries.POST_IMAGE, entries.PRE_IMAGE, entries.IMAGERY_CREDIT, entries.IMAGERY_LICENCE),
     *(entries.FOOTPRINTS, entries.FOOTPRINTS_CREDIT, entries.FOOTPRINTS_LICENCE, entries.MODEL),
 )
+_DETECTION_ERRORS = "Some are missed or joined to a neighbour, so the totals are probably too low."
 _GRADING = (
     "A neural network graded each building from overhead imagery. Where a person gave a grade, "
     "that grade stands. Damage to walls and inside cannot be seen from above, so a building with "
@@ -77,11 +78,12 @@ def describe_situation(
     uses = find_facilities(layer, [field, *USE_FIELDS], counting.facilities)
     uses = {building: use for building, use in uses.items() if buildings.is_counted[building]}
     (whole,) = summary.whole.figures(["Whole area"], [""], classes)
+    event_date, pre_date, post_date = _dates(summary, recorded, heading)
     return Situation(
         title=plain_text(heading.title) or DEFAULT_TITLE,
-        event_date=str(heading.event_date or ""),
-        post_date=str(heading.post_date or _post_dates(summary, recorded)),
-        pre_date=str(heading.pre_date or date_in(recorded.get(entries.PRE_DATE, "")) or ""),
+        event_date=event_date,
+        post_date=post_date,
+        pre_date=pre_date,
         issued=str(datetime.now().astimezone().date()),
         event_code=plain_text(heading.event_code),
         area=recorded.get(entries.AREA, "") if area else "",
@@ -102,20 +104,26 @@ def describe_situation(
     )
 
 
-def image_dates(summary: Summary) -> list[str]:
-    """Returns the date of the image that each building was graded from, where it is known."""
-    ids = summary.buildings.reviewed.layer.columns.get(IMAGE_ID)
-    dates: dict[str, str] = {}  # a million rows share a few
-    keys = map(key_in, ids or [None] * len(summary.buildings.kinds))
-    return [dates.setdefault(key, date_in_key(key)) for key in keys]
+def _dates(summary: Summary, recorded: Mapping[str, str], heading: Heading) -> tuple[str, str, str]:
+    """Returns the dates of the event, the image before it and the images after it.
 
-
-def _post_dates(summary: Summary, recorded: Mapping[str, str]) -> str:
-    """A layer whose gaps were filled has images of several dates."""
-    is_graded = summary.buildings.kinds < len(GRADES)
-    texts = {text for text, graded in zip(image_dates(summary), is_graded.tolist()) if graded}
-    dates = sorted(set(filter(None, map(date_in, [*texts, recorded.get(entries.POST_DATE, "")]))))
-    return " to ".join(map(str, dates[:1] + dates[1:][-1:]))
+    A layer whose gaps were filled has images of several dates.
+    """
+    buildings, event = summary.buildings, heading.event_date
+    texts = {*buildings.image_dates[buildings.kinds < len(GRADES)], recorded.get(entries.POST_DATE)}
+    found = sorted({day for text in texts if (day := date_in(text or ""))})
+    posts = [heading.post_date] if heading.post_date else found[:1] + found[1:][-1:]
+    pre = heading.pre_date or date_in(recorded.get(entries.PRE_DATE, ""))
+    if event and posts and posts[-1] < event:
+        raise UserError(
+            f"The date of the post-event image, {posts[-1]}, is before the event on {event}. "
+            "Correct EVENT_DATE or POST_DATE."
+        )
+    if heading.pre_date and heading.pre_date > min(posts, default=heading.pre_date):
+        raise UserError(
+            f"PRE_DATE, {pre}, is after the post-event image of {posts[0]}. Correct the dates."
+        )
+    return str(event or ""), str(pre or ""), " to ".join(map(str, posts))
 
 
 def _facilities(
@@ -173,6 +181,10 @@ def _cautions_on_grades(
         yield (
             f"The model does not tell the grades apart within these classes: {'; '.join(grouped)}."
         )
+    if recorded.get(entries.FOOTPRINTS, "").startswith(entries.DETECTED):
+        yield f"The buildings were detected on the imagery. {_DETECTION_ERRORS}"
+    if added := plain_text(recorded.get(entries.ADDED_FOOTPRINTS)):
+        yield f"Buildings that were detected on the imagery and added: {added}. {_DETECTION_ERRORS}"
     if share := plain_text(recorded.get(entries.MISSING_FOOTPRINTS)):
         yield f"About {share} of the visible buildings have no footprint, and are in no total."
     if ungraded := summary.ungraded:

@@ -13,7 +13,7 @@ from ..totals.buildings import CountedBuildings
 from .html import write_page
 from .maps import SituationMaps
 
-MAX_LISTED_FACILITIES = 500
+MAX_LISTED_FACILITIES = 5000
 
 
 def write_situation_page(
@@ -37,6 +37,7 @@ def write_situation_page(
         worst=worst,
         listed_facilities=situation["facilities"][:MAX_LISTED_FACILITIES],
         middle=buildings.middle,
+        has_dots=maps.has_dots,
         building_map=maps.of_buildings(situation, named),
         zone_map=maps.of_zones(situation, named),
         colours=GRADE_COLOURS,

@@ -29,12 +29,18 @@ Row = Mapping[str, Cell]  # by the heading of each column
 
 _DEGREES = ("Latitude", "Longitude")
 _LINE_HEIGHT, _NUMBER_WIDTH, _MAX_TEXT_WIDTH = 15, 13, 45
-_SUMMARY_WIDTHS = (42, 14, 14, 14, 14, 14)
+_COLUMNS_PER_PAGE = 12
+_SUMMARY_WIDTHS = (48, 14, 14, 14, 14, 14)
+_HEADING = {"bold": True, "bg_color": "#e8e8e8", "text_wrap": True, "valign": "top"}
 _FORMATS: dict[str, dict[str, Any]] = {
     "title": {"bold": True, "font_size": 16, "text_wrap": True, "valign": "top"},
-    "heading": {"bold": True, "bg_color": "#e8e8e8", "text_wrap": True, "valign": "top"},
+    "heading": _HEADING,
+    "number heading": {**_HEADING, "align": "right"},
     "paragraph": {"text_wrap": True, "valign": "top"},
-    "text": {"num_format": "@"},  # so that it stays text when a reader edits the cell
+    "text": {
+        "num_format": "@",
+        "align": "left",
+    },  # so that it stays text when a reader edits the cell
     "count": {"num_format": "#,##0"},
     "share": {"num_format": "0.0%"},
     "degrees": {"num_format": "0.000000"},
@@ -101,14 +107,14 @@ def _figures(figures: Figures) -> Row:
         "Buildings assessed": figures["assessed"],
         "Buildings not assessed": figures["not_assessed"],
     }
+    totals, key = (*figures["classes"], *figures["sums"]), key_total(figures)
     if figures["assessed"]:
-        totals, key = (*figures["classes"], *figures["sums"]), key_total(figures)
         found |= {f"{each['label']}: on the map": each["count"] for each in totals}
         found[f"{key['label']}: share"] = share_of(key, figures)
-        for each in totals:
-            found |= {f"{each['label']}: {n.lower()}": v for n, v in _total(each).items()}
     if figures["people"]:
-        found |= describe_people(figures["people"])
+        found |= describe_people(figures["people"], is_assessed=figures["assessed"] > 0)
+    for each in (each for each in totals if each["corrected"]):
+        found |= {f"{each['label']}: {name.lower()}": n for name, n in _total(each).items()}
     return found
 
 
@@ -150,7 +156,9 @@ class _Sheets:
         self.add(name, [min(max(each, _NUMBER_WIDTH), _MAX_TEXT_WIDTH) for each in lengths])
         self.write_table(rows)
         self._sheet.freeze_panes(1, 1)
+        self._sheet.fit_to_pages(math.ceil(len(headings) / _COLUMNS_PER_PAGE), 0)
         self._sheet.repeat_rows(0)
+        self._sheet.repeat_columns(0)
         self._sheet.autofilter(0, 0, len(rows), len(headings) - 1)
 
     def write_table(self, rows: Sequence[Row]) -> None:
@@ -158,7 +166,8 @@ class _Sheets:
         headings = _headings(rows)
         self._row += self._row > 0
         for column, each in enumerate(headings):
-            self._write_text(column, each, "heading")
+            has_numbers = any(isinstance(row.get(each), (int, float)) for row in rows)
+            self._write_text(column, each, "number heading" if has_numbers else "heading")
         self._end_row(max(map(_lines, headings, self._widths)))
         floats = "degrees" if _DEGREES[0] in headings else "share"
         self.write_rows(([row.get(each) for each in headings] for row in rows), floats)

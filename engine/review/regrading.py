@@ -15,6 +15,7 @@ import numpy as np
 
 from ...spec.errors import UserError
 from ...spec.fields import DOUBT, IMAGE_ID, OTHER_VERDICT, PROBABILITY_FIELDS, UNCONFIRMED, Status
+from ...spec.grades import class_label
 from ...spec.image_keys import key_in
 from ...spec.reviews import reviewed_fields
 from ..crops.fingerprints import image_ids
@@ -116,7 +117,7 @@ class Regrading:
         return {
             "damage": grade,
             "dmg_review": None,
-            "dmg_label": legend(self.assessment.classes)[grade],
+            "dmg_label": legend(self.assessment.classes, class_label)[grade],
             "confidence": row[PROBABILITY_FIELDS[grade].name],
             "dmg_status": Status.OK.value if status in _VERDICT_STATUSES else status,
         }

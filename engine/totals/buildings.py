@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...spec.errors import UserError
+from ...spec.fields import IMAGE_ID
 from ...spec.grades import GRADES
+from ...spec.image_keys import date_in_key, key_in
 from ...spec.reviews import VERDICTS
 from ..damage.columns import NO_GRADE
 from ..geometry.shapes import in_chunks
@@ -29,6 +31,7 @@ class CountedBuildings:
     reviewed: ReviewedLayer
     kinds: Indices
     status: NDArray[Any]
+    image_dates: NDArray[Any]  # of the image that each was graded from; empty if it is not known
 
     @staticmethod
     def of(reviewed: ReviewedLayer, min_area_m2: float) -> CountedBuildings:
@@ -42,7 +45,10 @@ class CountedBuildings:
         if min_area_m2:
             kinds[_is_smaller(reviewed, min_area_m2)] = TOO_SMALL
         kinds[reviewed.is_duplicate] = DUPLICATE
-        return CountedBuildings(reviewed, kinds, status)
+        dates: dict[str, str] = {}  # a million rows share a few
+        keys = map(key_in, reviewed.layer.columns.get(IMAGE_ID) or [None] * len(kinds))
+        image_dates = np.array([dates.setdefault(key, date_in_key(key)) for key in keys], object)
+        return CountedBuildings(reviewed, kinds, status, image_dates)
 
     @cached_property
     def is_counted(self) -> Mask:

@@ -98,7 +98,7 @@ class AssessResults(LayerResults):
 ASSESS = Job(
     "assess",
     "Assess building damage",
-    "Grades every building as no damage, minor damage, major damage or destroyed.\n\n"
+    "Grades every building as no visible damage, minor damage, major damage or destroyed.\n\n"
     "The result keeps each footprint with its attributes, and adds the grade, the probability of "
     "each grade and a status. A building with over 10% of its footprint unseen is not graded, "
     "and dmg_status says why.\n\n"

@@ -6,7 +6,7 @@
   <aliases>
     <alias field="damage" name="Grade (0 to 3)"/>
     <alias field="dmg_label" name="Grade"/>
-    <alias field="p_none" name="Probability: no damage"/>
+    <alias field="p_none" name="Probability: no visible damage"/>
     <alias field="p_minor" name="Probability: minor"/>
     <alias field="p_major" name="Probability: major"/>
     <alias field="p_destroy" name="Probability: destroyed"/>
@@ -30,7 +30,7 @@
     <field name="dmg_review" editable="0"/>
     <field name="dmg_status" editable="0"/>
   </editable>
-  <mapTip enabled="1"><![CDATA[<b>[% replace(coalesce("dmg_label", 'Not assessed: ' || "dmg_status"), '<', '&lt;') %]</b><br>
+  <mapTip enabled="1"><![CDATA[<b>[% replace(coalesce(replace("dmg_label", 'No damage', 'No visible damage'), 'Not assessed: ' || "dmg_status"), '<', '&lt;') %]</b><br>
 [% CASE
   WHEN "dmg_review" IS NOT NULL THEN 'A person gave this grade.'
   WHEN "damage" IS NOT NULL THEN 'The model is ' || round(100 * "confidence") || '% sure. No person has checked it.'

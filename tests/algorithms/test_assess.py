@@ -25,7 +25,7 @@ from qgis.core import (
 
 from aftermath.bridge.pool import stop_workers
 from aftermath.spec.fields import DAMAGE_FIELDS, NOT_ASSESSED
-from aftermath.spec.grades import GRADE_LABELS
+from aftermath.spec.grades import GRADE_TITLES
 from aftermath.tools.town import CRS, NORTH, WEST
 
 ADDED = [field.name for field in DAMAGE_FIELDS]
@@ -75,7 +75,7 @@ def test_a_file_opens_with_its_order_style_and_metadata(assess, town, tmp_path, 
     layer = QgsVectorLayer(assess(OUTPUT=str(tmp_path / name)))
     layer.loadDefaultMetadata()
     assert column(layer, "address") == column(QgsVectorLayer(str(town.footprints)), "address")
-    assert legend(layer) == [*GRADE_LABELS, NOT_ASSESSED]
+    assert legend(layer) == [*GRADE_TITLES, NOT_ASSESSED]
     assert "post.tif" in layer.metadata().abstract()
     assert not any(tmp_path.glob(".*"))
 
@@ -96,7 +96,7 @@ def test_the_result_loads_styled(processing, inputs, qgis_new_project, tmp_path,
     output = str(tmp_path / name) if name else "TEMPORARY_OUTPUT"
     processing.runAndLoadResults("aftermath:assess", inputs | {"OUTPUT": output})
     (layer,) = qgis_new_project.mapLayers().values()
-    assert legend(layer) == [*GRADE_LABELS, NOT_ASSESSED]
+    assert legend(layer) == [*GRADE_TITLES, NOT_ASSESSED]
     assert "post.tif" in layer.metadata().abstract()
 
 
@@ -140,7 +140,7 @@ def test_a_geopackage_keeps_its_other_layers(assess, town, tmp_path, output):
         assert sorted(pyogrio.list_layers(package)[:, 0]) == ["buildings", "layer_styles", "work"]
         assert column(layer, "address") == column(still_open, "address")
         assert status in column(layer, "dmg_status")
-        assert legend(layer) == [*GRADE_LABELS, NOT_ASSESSED]
+        assert legend(layer) == [*GRADE_TITLES, NOT_ASSESSED]
 
 
 def test_an_input_is_never_the_output(assess, town, tmp_path):
@@ -222,7 +222,7 @@ def test_a_csv_that_qgis_reads_without_geometry_works_by_path_and_as_a_layer(
     for footprints in (str(path), QgsVectorLayer(str(path))):
         result = assess(FOOTPRINTS=footprints)
         assert column(result, "dmg_status") == usual
-        assert legend(result) == [*GRADE_LABELS, NOT_ASSESSED]
+        assert legend(result) == [*GRADE_TITLES, NOT_ASSESSED]
 
 
 def test_gaps_are_filled_without_doubling_the_fields(assess, town, tmp_path):

@@ -14,8 +14,9 @@ from qgis.PyQt.QtCore import QSize
 from qgis.PyQt.QtGui import QColor
 from qgis.PyQt.QtXml import QDomDocument
 
-from aftermath.spec.grades import GRADE_LABELS
-from aftermath.spec.style import GRADE_COLOURS, damage_style
+from aftermath.spec.fields import GRADE_STEMS
+from aftermath.spec.grades import GRADE_LABELS, SEVERE
+from aftermath.spec.style import GRADE_COLOURS, damage_style, zone_style
 
 GROUND = "#005500"
 FIELDS = "damage:int dmg_review:int dmg_label:string dmg_status:string confidence:double"
@@ -81,3 +82,18 @@ def test_the_grade_is_named_locked_and_explained():
     assert "80% sure" in QgsExpression.replaceExpressionText(layer.mapTipTemplate(), context)
     assert layer.attributeAlias(1) == "Reviewer's grade"
     assert layer.editFormConfig().readOnly(0)
+
+
+def test_a_zone_is_named_translucent_and_coloured_by_its_corrected_totals():
+    stems = "".join(f"&field={kind}_{each}:double" for kind in "ne" for each in GRADE_STEMS)
+    layer = QgsVectorLayer(f"Polygon?crs=EPSG:32616&field=zone_name:string{stems}", "", "memory")
+    (document := QDomDocument()).setContent(zone_style(SEVERE))
+    assert layer.importNamedStyle(document)[0]
+    assert (layer.labelsEnabled(), layer.labeling().settings().fieldName) == (True, "zone_name")
+    assert layer.renderer().categories()[0].symbol().opacity() < 0.5
+    steps, context = [], QgsExpressionContext()
+    for numbers in ([9, 0, 0, 1] + [None] * 4, [9, 0, 0, 1, 4, 0, 3, 3], [0] * 4 + [None] * 4):
+        (feature := QgsFeature(layer.fields())).setAttributes(["A", *numbers])
+        context.setFeature(feature)
+        steps.append(QgsExpression(layer.renderer().classAttribute()).evaluate(context) or None)
+    assert steps == [2, 4, None]

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...spec.fields import DOUBT, PROBABILITY_FIELDS, UNCONFIRMED
-from ...spec.grades import GRADE_LABELS
+from ...spec.grades import GRADE_TITLES
 from ...spec.jobs.reviews import OtherImage
 from ...spec.reviews import Review
 from ..counts import status_text
@@ -21,7 +21,7 @@ def building_caption(
     """Returns what the model and the people have said of a building."""
     if (grade := row["dmg_model"]) is not None:
         probability = row[PROBABILITY_FIELDS[grade].name]
-        parts = [f"The model says: {GRADE_LABELS[grade].lower()} ({probability:.0%} sure)."]
+        parts = [f"The model says: {GRADE_TITLES[grade].lower()} ({probability:.0%} sure)."]
     elif row.get(DOUBT) == UNCONFIRMED:
         parts = [f"Not assessed: {status_text(UNCONFIRMED)}. If it is a new house, grade it."]
     else:
@@ -34,7 +34,7 @@ def building_caption(
 def sheet_caption(sheet: Sheet) -> str:
     """Returns what to do on a contact sheet."""
     return (
-        f"The map says {GRADE_LABELS[sheet.grade].upper()} for all of these. Click each building "
+        f"The map says {GRADE_TITLES[sheet.grade].upper()} for all of these. Click each building "
         "that is different. Then press its grade, or leave it open to see it large afterwards."
     )
 
@@ -42,7 +42,7 @@ def sheet_caption(sheet: Sheet) -> str:
 def confirm_text(sheet: Sheet) -> str:
     """Returns the words of the button that confirms a sheet."""
     rest = sum(each.feature_id not in sheet.exceptions for each in sheet.turns)
-    return f"Enter  Confirm {counted(rest, 'building')} as: {GRADE_LABELS[sheet.grade].lower()}"
+    return f"Enter  Confirm {counted(rest, 'building')} as: {GRADE_TITLES[sheet.grade].lower()}"
 
 
 def selection_caption(count: int) -> str:

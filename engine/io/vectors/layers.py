@@ -119,8 +119,20 @@ def read_layer(source: str, fields: Sequence[str] = (), optional: Sequence[str] 
         wkb = found.simple_wkb
     elif GEOMETRY in table.column_names:
         wkb[:] = table[GEOMETRY].to_pylist()
-    columns = {name: table[own].to_pylist() for name, own in names.items()}
+    columns = {name: _values(table[own]) for name, own in names.items()}
     return Layer(title, found.crs, wkb, columns, found.description, table)
+
+
+def _values(column: Any) -> list[Any]:
+    """Returns a column as a list. Equal texts or numbers share one object, to save memory."""
+    if str(column.type) not in ("string", "double"):
+        return list(column.to_pylist())
+    values: list[Any] = []
+    for chunk in column.chunks:
+        encoded = chunk.dictionary_encode()
+        distinct = np.array([*encoded.dictionary.to_pylist(), None], object)
+        values += distinct[encoded.indices.fill_null(-1).to_numpy()].tolist()
+    return values
 
 
 def _match_fields(

@@ -9,6 +9,7 @@ import pytest
 import shapely
 
 from aftermath.engine.crops.fingerprints import FINGERPRINT_PX, fingerprints_of, image_ids
+from aftermath.spec.fields import UNCONFIRMED
 from aftermath.spec.grades import GRADES
 from aftermath.spec.reviews import Review, ReviewFile
 
@@ -83,6 +84,15 @@ def test_hexagons_count_each_building_once_and_say_unverified(desk, tmp_path):
     assert all(each in outputs["REPORT"].read_text() for each in ("Not checked", "3 that repeat"))
     exported = pyogrio.read_arrow(outputs["EXPORT"], 0)[1]["dmg_class"].to_pylist()
     assert exported[:3] + exported[-1:] == ["Destroyed", None, "No Damage", None]
+
+
+def test_a_footprint_without_a_building_is_unseen_until_a_person_confirms_it(desk):
+    status = np.where(ROW < 9, "ok", "no-building").astype(object)
+    desk.assess(ROW < 9, dmg_status=status, dmg_doubt=np.where(ROW < 9, None, UNCONFIRMED))
+    desk.review([198, 199], "no-building")
+    found = desk.summarize()
+    assert (sum(found["zones"]["n_unseen"]), found["not_buildings"]) == (18, 2)
+    assert "18 buildings (where no building was seen" in found["situation"]["cautions"][0]
 
 
 def test_checks_correct_her_zones_and_a_zone_under_cloud_has_nulls(desk, write_layer, tmp_path):
