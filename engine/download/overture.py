@@ -30,8 +30,8 @@ from .parallel import in_parallel
 
 _RELEASE = re.compile(r"/(\d{4}-\d\d-\d\d\.\d+)/[^/]*$")
 _COLUMNS = (
-    *("id", "geometry", "names.primary", "class", "subtype", "sources.dataset"),
-    "is_underground",
+    *("id", "geometry", "names.primary", "class", "subtype", "is_underground"),
+    *("sources.dataset", "sources.provider"),
 )
 _MAX_CREDITED_SOURCES = 8
 
@@ -53,7 +53,7 @@ def download_buildings(
         table = _read(groups, area, progress.part(0.1, 1))
     # Some of the data sets that Overture joins ask for credit of their own.
     others = sorted(filter(None, map(first_text, pc.unique(table["source"]).to_pylist())))
-    others = [each for each in others if each != OSM.title][:_MAX_CREDITED_SOURCES]
+    others = [each for each in others if each not in (OSM.title, OSM.name)][:_MAX_CREDITED_SOURCES]
     credit = ", ".join([OVERTURE.credit, *others])
     return Buildings(table, f"{OVERTURE.title}, release {release}", credit)
 
@@ -101,19 +101,31 @@ def _read(files: list[RowGroups], area: BaseGeometry, progress: Progress) -> Any
 def _buildings(table: Any, area: BaseGeometry) -> Any:
     if "is_underground" in table.column_names:
         table = table.filter(pc.invert(table["is_underground"].fill_null(False)))
-    sources = table["sources"].combine_chunks()
-    first_sources = np.full(len(table), -1)  # the first of a building's sources gave its outline
-    rows, positions = np.unique(pc.list_parent_indices(sources), return_index=True)
-    first_sources[rows] = positions
-    datasets = pc.struct_field(sources.flatten(), "dataset")
+    if "sources" in table.column_names:
+        table = table.append_column("source", _first_of_each(table["sources"].combine_chunks()))
+    table = table.flatten()
     return buildings_in(
         area,
         shapely.from_wkb(table["geometry"].to_numpy()),
-        source_id=table["id"],
-        source=datasets.take(pa.array(first_sources, mask=first_sources < 0)),
-        use=pc.coalesce(table["class"], table["subtype"]),
-        name=pc.struct_field(table["names"], "primary"),
+        source_id=_first_given(table, "id"),
+        source=_first_given(table, "source.dataset", "source.provider"),  # the second is newer
+        use=_first_given(table, "class", "subtype"),
+        name=_first_given(table, "names.primary"),
     )
+
+
+def _first_of_each(lists: Any) -> Any:
+    """Returns the first entry of each list, or null. The first source gave the outline."""
+    firsts = np.full(len(lists), -1)
+    rows, positions = np.unique(pc.list_parent_indices(lists), return_index=True)
+    firsts[rows] = positions
+    return lists.flatten().take(pa.array(firsts, mask=firsts < 0))
+
+
+def _first_given(table: Any, *names: str) -> Any:
+    """Returns each row's first text in these columns. Releases differ in which they have."""
+    columns = [table[each].cast("string") for each in names if each in table.column_names]
+    return pc.coalesce(*columns, pa.nulls(len(table), "string"))
 
 
 @contextmanager

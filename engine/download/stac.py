@@ -35,6 +35,13 @@ class Item:
 
 
 @dataclass(frozen=True)
+class _Link:
+    url: str
+    parents: tuple[Record, ...]
+    may_be_dead: bool
+
+
+@dataclass(frozen=True)
 class Search:
     """A search for the items of an area in degrees. It may find a few more than were asked for."""
 
@@ -47,7 +54,7 @@ class Search:
         """Searches the API, catalog, collection or item at an address."""
         root = fetch_document(address, self.progress)
         links = [*root.links("search"), *root.links("items")]
-        links = [each for each in links if "html" not in str(each.get("type"))]
+        links = [each for each in links if "json" in str(each.get("type", "json"))]
         if root.content.get("type") == "FeatureCollection":
             is_search = root.url.rstrip("/").endswith("/search")
             links = [{"href": root.url, "method": "POST" if is_search else "GET"}]
@@ -117,40 +124,41 @@ class Search:
         while level:
             found += [each for each in level if each.document.content.get("type") == "Feature"]
             below = {
-                url: (each.document.content, *each.parents)
+                link.url: link
                 for each in level
-                for url in self._links_to_follow(each.document)
-                if url not in seen
+                for link in self._links_to_follow(each)
+                if link.url not in seen
             }
             seen.update(below)
             if len(seen) > MAX_ITEMS:
                 raise _too_many()
             depth += 1
             step = self.progress.part(1 - 0.5 ** (depth - 1), 1 - 0.5**depth)
-            read = in_parallel(self._linked, list(below.items()), "Reading the catalog", step)
+            read = in_parallel(self._linked, list(below.values()), "Reading the catalog", step)
             level = [each for each in read if each]
         return found
 
-    def _linked(self, link: tuple[str, tuple[Record, ...]]) -> Item | None:
-        """Catalogs list events that are gone. But a collection of this area must be whole."""
-        url, parents = link
+    def _linked(self, link: _Link) -> Item | None:
         try:
-            return Item(fetch_document(url, self.progress), parents)
+            return Item(fetch_document(link.url, self.progress), link.parents)
         except WebError as error:
-            if error.status not in _MISSING or any("extent" in each for each in parents):
+            if error.status not in _MISSING or not link.may_be_dead:
                 raise
-        self.progress.warn(f"The catalog links to {url}, which is missing. It was left out.")
+        self.progress.warn(f"The catalog links to {link.url}, which is missing. It was left out.")
         return None
 
-    def _links_to_follow(self, document: Document) -> Iterator[str]:
+    def _links_to_follow(self, item: Item) -> Iterator[_Link]:
+        document, parents = item.document, (item.document.content, *item.parents)
         extent = record(document.content.get("extent"))
         boxes = [bbox_shape(each) for each in array(record(extent.get("spatial")).get("bbox"))]
         if boxes and not any(each is None or self.area.intersects(each) for each in boxes):
             return
+        # Catalogs list events that are gone. But a collection of this area must be whole.
+        is_in_collection = any("extent" in each for each in parents)
         for link in (*document.links("child"), *document.links("item")):
             tile = maxar.tile_bounds(url := document.target(link))
             if tile is None or self.area.intersects(tile):
-                yield url
+                yield _Link(url, parents, link["rel"] == "child" and not is_in_collection)
 
 
 def bbox_shape(bbox: object) -> BaseGeometry | None:

@@ -44,6 +44,15 @@ def test_buildings_keep_their_use_name_and_source(overture, open_data):
     assert found["provenance"]["Footprints credit"].endswith("Foundation, Google Open Buildings")
 
 
+def test_a_release_with_providers_and_fewer_columns_is_read(overture, open_data):
+    table = overture_table(houses(2)).drop_columns(["sources", "names", "class", "is_underground"])
+    sources = pa.array([[{"provider": "osm"}], [{"provider": "microsoft"}]])
+    open_data.add_overture_release(RELEASE, [table.append_column("sources", sources)])
+    found = overture()
+    assert (found["source"], found["name"]) == (["osm", "microsoft"], [None, None])
+    assert found["provenance"]["Footprints credit"].endswith("Foundation, microsoft")
+
+
 def test_only_the_needed_files_row_groups_and_columns_are_read(overture, open_data, job):
     tables = [overture_table(houses(n, west, 1e-5)) for n, west in ((40_000, 9.8), (9, 30))]
     open_data.add_overture_release(RELEASE, tables, group_rows=10_000)

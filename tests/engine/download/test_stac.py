@@ -166,8 +166,12 @@ def test_scattered_places_are_searched_one_by_one(imagery, open_data, write_laye
     assert [each["bbox"] for each in asked] == [["9.9,19.9,10.1,20.1"], ["50.0,5.0,51.0,6.0"]]
 
 
-def test_a_collection_of_the_area_must_be_whole(imagery, events):
-    events.put("events/here/c.json", stac_collection(HERE, item=["a.json", "b.json"]))
+@pytest.mark.parametrize(
+    "parent",
+    [stac_catalog(item=["a.json", "b.json"]), stac_collection(HERE, child=["b.json"])],
+)
+def test_a_dead_link_to_an_item_or_within_a_collection_is_an_error(imagery, events, parent):
+    events.put("events/here/c.json", parent)
     with pytest.raises(UserError, match=r"b\.json.*HTTP 404"):
         imagery()
 
