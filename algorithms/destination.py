@@ -30,6 +30,8 @@ from .compat import TEMPORARY_OUTPUT
 from .features import defined_crs, until_cancelled
 from .sources import source_of
 
+# This custom property says what Aftermath added a layer for. The panel takes none for an input.
+ROLE_PROPERTY, LAYOUT_ROLE = "aftermath/role", "layout"
 _PROVIDER_PREFIX = re.compile(r"(\w{3,}):(?://)?(.*)", re.DOTALL)
 
 

@@ -96,7 +96,7 @@ class JobAlgorithm(QgsProcessingAlgorithm):
     def prepareAlgorithm(  # type: ignore[override]
         self, parameters: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> bool:
-        with _plain_errors(feedback):
+        with plain_errors(feedback):
             self._request = RequestReader(self, parameters, context).read(self.job)
             self._python = find_engine()
         request = self._request
@@ -110,7 +110,7 @@ class JobAlgorithm(QgsProcessingAlgorithm):
     def processAlgorithm(  # type: ignore[override]
         self, parameters: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Values:
-        with _plain_errors(feedback), _working_folder() as folder:
+        with plain_errors(feedback), working_folder() as folder:
             # A new worker starts up while the features are read.
             with borrowed_worker(self._python) as worker:
                 arguments = self._arguments(folder, feedback)
@@ -195,7 +195,7 @@ def _reported(results: Results, values: Values, feedback: QgsProcessingFeedback)
 
 
 @contextmanager
-def _working_folder() -> Iterator[Path]:
+def working_folder() -> Iterator[Path]:
     """Windows keeps a file that QGIS still has open. QGIS removes it, with its own, on exit."""
     folder = tempfile.mkdtemp(prefix="aftermath-", dir=QgsProcessingUtils.tempFolder())
     try:
@@ -205,7 +205,7 @@ def _working_folder() -> Iterator[Path]:
 
 
 @contextmanager
-def _plain_errors(feedback: QgsProcessingFeedback) -> Iterator[None]:
+def plain_errors(feedback: QgsProcessingFeedback) -> Iterator[None]:
     """Processing shows a traceback for any exception but its own."""
     try:
         yield

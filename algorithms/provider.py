@@ -1,4 +1,4 @@
-"""The provider `aftermath`, with an algorithm for each job, and two chains of them."""
+"""The provider `aftermath`, with an algorithm for each job, the map, and chains of them."""
 
 from __future__ import annotations
 
@@ -10,8 +10,10 @@ from qgis.PyQt.QtGui import QIcon
 from ..bridge.pool import stop_workers
 from ..spec.formats import VECTOR_FORMATS
 from ..spec.jobs import JOBS
+from ..spec.jobs.map import MAP
 from .icons import icon_path, load_icon
 from .job import JobAlgorithm
+from .map.algorithm import MapAlgorithm
 
 CHAINS = Path(__file__).with_name("chains")
 
@@ -37,6 +39,7 @@ class Provider(QgsProcessingProvider):
     def loadAlgorithms(self) -> None:
         for job in JOBS.values():
             self.addAlgorithm(JobAlgorithm(job))
+        self.addAlgorithm(MapAlgorithm(MAP))
         for path in sorted(CHAINS.glob("*.model3")):
             self.addAlgorithm(_Chain(path))
 

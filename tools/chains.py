@@ -1,4 +1,4 @@
-"""Write the two models for Processing's modeler that the plugin ships."""
+"""Write the models for Processing's modeler that the plugin ships."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from qgis.PyQt.QtCore import QPointF
 
 from ..algorithms.definitions import definition
 from ..algorithms.provider import CHAINS, Provider
-from ..spec.jobs import JOBS
+from ..spec.jobs import ALGORITHMS
 from .demo import start_qgis
 
 # A step: its job; the chain's inputs that it takes; what it takes from earlier steps' OUTPUT; and
@@ -28,6 +28,7 @@ from .demo import start_qgis
 Step = tuple[str, dict[str, str], dict[str, str], dict[str, str]]
 _IMAGERY = {name: name for name in ("POST", "PRE", "FOOTPRINTS")}
 _REVIEWS = {name: name for name in ("REVIEWS", "CARRY_OVER")}
+_DELIVERED = {name: name for name in ("TITLE", "EVENT_DATE", "ZONES", "POPULATION")}
 # For each chain's id: its title, its help and its steps.
 DEFINITIONS: dict[str, tuple[str, str, list[Step]]] = {
     "assess-and-summarize": (
@@ -40,6 +41,31 @@ DEFINITIONS: dict[str, tuple[str, str, list[Step]]] = {
                 {"ZONES": "ZONES", **_REVIEWS},
                 {"INPUT": "assess"},
                 {"OUTPUT": "totals", "REPORT": "report"},
+            ),
+        ],
+    ),
+    "assess-and-deliver": (
+        "Assess damage and write the map, the report and the data",
+        "Grades every building, and writes a map, a report and a workbook with the same totals.",
+        [
+            ("assess", {**_IMAGERY, "MODEL": "MODEL", **_REVIEWS}, {}, {"OUTPUT": "damage"}),
+            (
+                "summarize",
+                {**_DELIVERED, **_REVIEWS, "IMAGE": "POST"},
+                {"INPUT": "assess"},
+                {
+                    "OUTPUT": "totals",
+                    "REPORT": "report",
+                    "WORKBOOK": "workbook",
+                    "KMZ": "kmz",
+                    "EXPORT": "export",
+                },
+            ),
+            (
+                "map",
+                {"IMAGE": "POST", "PRE": "PRE", "ZONE_PAGES": "ZONE_PAGES"},
+                {"INPUT": "assess", "ZONES": "summarize"},
+                {"OUTPUT": "map"},
             ),
         ],
     ),
@@ -80,9 +106,9 @@ def build(title: str, text: str, steps: list[Step]) -> QgsProcessingModelAlgorit
     for row, (job, inputs, links, outputs) in enumerate(steps):
         step = QgsProcessingModelChildAlgorithm(f"aftermath:{job}")
         step.setChildId(job)
-        step.setDescription(JOBS[job].title)
+        step.setDescription(ALGORITHMS[job].title)
         step.setPosition(QPointF(450, 60 + 170 * row))
-        for parameter in JOBS[job].parameters:
+        for parameter in ALGORITHMS[job].parameters:
             if own := inputs.get(parameter.name):
                 _add_input(model, own, parameter)
                 step.addParameterSources(parameter.name, [source.fromModelParameter(own)])

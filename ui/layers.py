@@ -19,24 +19,24 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
+from ..algorithms.destination import ROLE_PROPERTY
 from ..spec.errors import UserError
 from ..spec.fields import layer_name
 
 # What a layer that the panel added is for. None of these is guessed to be an input.
 AREA_ROLE, BACKDROP_ROLE, CHANGES_ROLE = "area", "backdrop", "changes"
 STREET_MAP_ROLE = "street map"
-_ROLE_PROPERTY = "aftermath/role"
 
 
 def set_role(layer: Any, role: str) -> Any:
     """Marks what the layer is for, and returns it."""
-    layer.setCustomProperty(_ROLE_PROPERTY, role)
+    layer.setCustomProperty(ROLE_PROPERTY, role)
     return layer
 
 
 def role_of(layer: QgsMapLayer) -> str:
     """Returns what the panel added the layer for. It is empty for the user's own layers."""
-    return str(layer.customProperty(_ROLE_PROPERTY) or "")
+    return str(layer.customProperty(ROLE_PROPERTY) or "")
 
 
 def project_layers() -> list[Any]:

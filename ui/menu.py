@@ -15,7 +15,7 @@ from qgis.PyQt.QtWidgets import QAction, QPushButton
 from ..algorithms.icons import load_icon
 from ..bridge.python import find_engine
 from ..spec.errors import UserError
-from ..spec.jobs import JOBS
+from ..spec.jobs import ALGORITHMS
 
 if TYPE_CHECKING:
     from .dock import Dock
@@ -35,7 +35,7 @@ class Menu:
         self.dock: Dock | None = None
         self._add("aftermath", "Open the panel", self._open_dock)
         iface.addToolBarIcon(self._actions[0])
-        for job in JOBS.values():
+        for job in ALGORITHMS.values():
             self._add(job.name, job.title, partial(_open_algorithm, job.name))
         self._add("engine", "Install engine", self._open_engine_dialog)
         try:

@@ -12,8 +12,9 @@ from ...spec.grades import GRADES
 from ...spec.jobs.summarize import SummarizeArguments, SummarizeResults, describe_verification
 from ...spec.provenance import AREA, read_provenance
 from ...spec.situation import Situation, describe_dates, key_total
+from ...spec.stored_totals import StoredTotals, with_totals
 from ...spec.style import zone_style
-from ..damage.columns import classes_in, probabilities_in
+from ..damage.columns import classes_in, grades_in, probabilities_in
 from ..geometry.projections import LON_LAT
 from ..geometry.shapes import Shapes
 from ..io.rasters.imagery import open_imagery
@@ -59,7 +60,7 @@ def run(arguments: SummarizeArguments, progress: Progress) -> SummarizeResults:
         buildings, layer = summary.buildings, summary.buildings.reviewed.layer
         export, provenance = Export(summary, situation, arguments), _provenance(layer, situation)
         styles = {
-            "OUTPUT": zone_style(key_total(situation["whole"])["grades"]),
+            "OUTPUT": _zone_style(situation, zones, layer),
             "EXPORT": export.style(bool(layer.footprints().are_points(np.arange(1)).all())),
         }
         # These libraries take a while to load, and a run may need none of them.
@@ -141,6 +142,13 @@ def _provenance(layer: Layer, situation: Situation) -> dict[str, str]:
         "Cautions": " ".join(situation["cautions"]),
     }
     return {name: text for name, text in found.items() if text}
+
+
+def _zone_style(situation: Situation, zones: Zones, layer: Layer) -> str:
+    grades = grades_in(layer)
+    counts = [int((grades == grade).sum()) for grade in range(len(GRADES))]
+    totals = StoredTotals(situation=situation, are_hexagons=not zones.layer, layer_grades=counts)
+    return with_totals(zone_style(key_total(situation["whole"])["grades"]), totals)
 
 
 def _write_zones(

@@ -12,6 +12,7 @@ from .downloads import CLIP, ESTIMATE
 from .evaluate import EVALUATE
 from .footprints import DOWNLOAD_FOOTPRINTS
 from .imagery import FIND_IMAGERY
+from .map import MAP
 from .panel import VIEWS
 from .regrade import REGRADE
 from .reviews import CHECK_QUEUE, MATCH
@@ -35,4 +36,5 @@ _PUBLIC: tuple[AnyJob, ...] = (
 _PANEL: tuple[AnyJob, ...] = (MATCH, CHECK_QUEUE, REGRADE, VIEWS, STATUS, ESTIMATE, CLIP)
 
 JOBS = {each.name: each for each in _PUBLIC}
+ALGORITHMS = {**JOBS, MAP.name: MAP}  # of the toolbox; the engine has no job for the map
 PANEL_JOBS = {each.name: each for each in _PANEL}

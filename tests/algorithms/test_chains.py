@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 
 import pyogrio
@@ -34,6 +35,16 @@ def test_assess_and_summarize(qgis_process, inputs, town, tmp_path):
     assert sum(totals["n_destroy"].to_pylist()) == damage["damage"].to_pylist().count(3) > 0
     assert damage["dmg_review"][0].as_py() == 3
     assert "post.tif" in (tmp_path / "report.html").read_text()
+
+
+def test_assess_and_deliver(qgis_process, inputs, tmp_path):
+    outputs = {"damage": "d.gpkg", "totals": "z.gpkg", "workbook": "t.xlsx", "map": "map.pdf"}
+    qgis_process("aftermath:assess-and-deliver", **inputs, TITLE="Tornado, Drawnville", **outputs)
+    text = subprocess.check_output(["pdftotext", "-layout", tmp_path / "map.pdf", "-"], text=True)
+    destroyed = sum(pyogrio.read_arrow(tmp_path / "z.gpkg", 0)[1]["n_destroy"].to_pylist())
+    assert "Tornado, Drawnville" in text
+    assert re.search(rf"Destroyed +{destroyed}\n", text)
+    assert (tmp_path / "t.xlsx").is_file()
 
 
 def test_adapt_and_evaluate(qgis_process, inputs, town, tmp_path):

@@ -21,9 +21,9 @@ from aftermath.algorithms.compat import OPTIONAL
 from aftermath.algorithms.provider import CHAINS
 from aftermath.bridge.worker import Worker
 from aftermath.spec.errors import UserError
-from aftermath.spec.jobs import JOBS
+from aftermath.spec.jobs import ALGORITHMS
 
-NAMES = [*JOBS, *(each.stem for each in CHAINS.glob("*.model3"))]
+NAMES = [*ALGORITHMS, *(each.stem for each in CHAINS.glob("*.model3"))]
 
 
 @pytest.fixture(scope="module")
@@ -138,6 +138,8 @@ def test_widgets_that_are_left_alone_give_the_defaults(name, run, required, tmp_
     values = required(algorithm)
     run(algorithm, values, tmp_path)
     ((job, arguments),) = sent
+    if name == "map":
+        del values["IMAGE"]  # QGIS draws it, and the engine only counts
     for parameter in job.parameters:
         value = arguments[parameter.name]
         if parameter.name in values or parameter.required:

@@ -8,12 +8,12 @@ from qgis.core import QgsApplication, QgsProcessingContext, QgsProcessingExcepti
 from aftermath.algorithms.job import JobAlgorithm
 from aftermath.algorithms.request import RequestReader
 from aftermath.spec.declaration import Job, Results, argument
-from aftermath.spec.jobs import JOBS
+from aftermath.spec.jobs import ALGORITHMS
 from aftermath.spec.parameters import Kind, Parameter
 
 
 @pytest.mark.usefixtures("processing")
-@pytest.mark.parametrize("job", JOBS.values(), ids=JOBS)
+@pytest.mark.parametrize("job", ALGORITHMS.values(), ids=ALGORITHMS)
 def test_each_job_is_an_algorithm_with_help_and_an_icon(job):
     algorithm = QgsApplication.processingRegistry().algorithmById(f"aftermath:{job.name}")
     definitions = algorithm.parameterDefinitions()

@@ -5,7 +5,7 @@ from qgis.gui import QgsMapCanvas, QgsMessageBar
 from qgis.PyQt.QtWidgets import QDockWidget, QMainWindow, QMenu, QPushButton
 
 from aftermath.bridge.python import VARIABLE
-from aftermath.spec.jobs import JOBS
+from aftermath.spec.jobs import ALGORITHMS
 from aftermath.ui.engine_dialog import EngineDialog
 from aftermath.ui.menu import Menu
 
@@ -31,7 +31,7 @@ class Desktop:
 def test_the_menu_has_every_job_until_it_is_removed():
     desktop = Desktop()
     menu = Menu(desktop)
-    assert len(desktop.menu.actions()) == len(JOBS) + 2
+    assert len(desktop.menu.actions()) == len(ALGORITHMS) + 2
     assert not desktop.bar.items()
     menu.remove()
     assert not desktop.menu.actions()
