@@ -146,7 +146,7 @@ def test_widgets_that_are_left_alone_give_the_defaults(name, run, required, tmp_
             assert value, parameter.name
         elif not parameter.kind.name.startswith("OUTPUT"):
             assert value == parameter.default, parameter.name
-        elif value and parameter.extension:
+        elif value and parameter.kind.name == "OUTPUT_FILE":
             assert value.endswith(f".{parameter.extension}")
 
 
