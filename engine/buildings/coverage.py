@@ -16,7 +16,7 @@ from ...models.buildings.network import CORE, FOOTPRINT
 from ...spec.checks import Check, QualityFlag
 from ..crops.edge_matching import REACH_M
 from ..crops.extraction import CropExtractor
-from ..crops.roofs import roof_maps
+from ..crops.roofs import PIXEL_M, roof_maps
 from ..crops.visibility import hidden_ground
 from ..geometry.affines import Affines
 from ..geometry.areas import Area
@@ -27,7 +27,7 @@ from ..runtime.progress import Progress
 from ..runtime.threads import ordered_map, shared_cores
 from ..types import Floats, Geometries, Indices
 
-_CELL_PX, _PIXEL_M = 320, 0.5
+_CELL_PX = 320
 _MAPPED_CELLS = 24
 # Of the cells without a footprint, a few are looked at, and more if those hold buildings.
 _FIRST_UNMAPPED_CELLS, _UNMAPPED_CELLS, _MAX_TRIES, _PROBE_PX = 8, 20, 400, 4
@@ -116,7 +116,7 @@ class _Cells:
     def __init__(self, extractor: CropExtractor, area: Area | None, progress: Progress) -> None:
         self._extractor, self._progress = extractor, progress
         self._imagery = imagery = extractor.pre or extractor.post
-        self._side_px = _CELL_PX * _PIXEL_M / imagery.pixel_sides_m
+        self._side_px = _CELL_PX * PIXEL_M / imagery.pixel_sides_m
         self._usable = np.flatnonzero(extractor.footprints.is_usable)
         with np.errstate(invalid="ignore"):
             self._at = imagery.pixels_at(extractor.footprints.lon_lat[self._usable]) / self._side_px
@@ -129,7 +129,7 @@ class _Cells:
     def members(self, cell: complex, margin_m: float = 0) -> Indices:
         """Returns the footprints in a cell or this near to it, the nearest to its middle first."""
         apart = np.maximum(*np.abs(self._at - (cell.real + 0.5, cell.imag + 0.5)).T)
-        near = np.flatnonzero(apart <= 0.5 + margin_m / _PIXEL_M / _CELL_PX)
+        near = np.flatnonzero(apart <= 0.5 + margin_m / PIXEL_M / _CELL_PX)
         return np.asarray(self._usable[near[apart[near].argsort()]])
 
     def with_footprints(self) -> tuple[list[complex], Floats]:
@@ -179,7 +179,7 @@ class _Cells:
         width, height = size = np.maximum(np.round((end - corner) * scale).astype(int), 1)
         picture = torch.zeros((1, 3, _CELL_PX, _CELL_PX), dtype=torch.uint8)
         picture[0, :, :height, :width] = torch.from_numpy(imagery.resampled(corner, end, size))
-        picture *= ~hidden_ground(picture, _PIXEL_M)
+        picture *= ~hidden_ground(picture, PIXEL_M)
         if not (is_seen := picture[0].amax(dim=0).numpy() > 0).any():
             return _Cell(0, 0, 0, 0, 0)
         maps = roof_maps(filled(picture))[0].numpy() * is_seen
@@ -214,11 +214,11 @@ def _buildings(cores: Floats, outlines: Geometries) -> Iterator[tuple[float, flo
     """Yields for each plain roof how many of its buildings have a footprint, and how many not."""
     is_core, tree = cores > _PLAIN_CORE, shapely.STRtree(outlines)
     for shape, _ in features.shapes(is_core.view(np.uint8), is_core):
-        if (core := shapely.geometry.shape(shape)).area * _PIXEL_M**2 < _MIN_CORE_M2:
+        if (core := shapely.geometry.shape(shape)).area * PIXEL_M**2 < _MIN_CORE_M2:
             continue
-        near = outlines[tree.query(core, "dwithin", NEAR_M / _PIXEL_M)]
+        near = outlines[tree.query(core, "dwithin", NEAR_M / PIXEL_M)]
         count = max(int(shapely.intersects(near, core).sum()), 1)
-        covered = shapely.union_all(shapely.buffer(near, NEAR_M / _PIXEL_M, quad_segs=1))
+        covered = shapely.union_all(shapely.buffer(near, NEAR_M / PIXEL_M, quad_segs=1))
         cover = (core & covered).area / core.area if len(near) else 0
         if cover > _MAX_JOINED_COVER:
             yield count, 0

@@ -19,6 +19,7 @@ from ...spec.cards import BUNDLED_FOLDER
 from ..runtime.devices import has_fast_bfloat16
 from ..types import Floats, Geometries, Mask
 
+PIXEL_M = 0.5  # what the network learned from
 _OUTLINE_POINTS, _FAINT_EDGE = 40, 40.0
 _BESIDE_PX = np.array([-1.5, 0, 1.5])  # an outline is seldom drawn exactly on the roof's edge
 # About one real building in twenty shows less of its outline. Only those need the network.

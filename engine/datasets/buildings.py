@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
 import numpy as np
+import rasterio
 import shapely
+import torch
+from rasterio import features
 
-from ...models.buildings.network import CORE_VALUE, FOOTPRINT_VALUE, GROUND_VALUE, RIM_M
+from ...models.buildings.network import CORE_VALUE, FOOTPRINT, FOOTPRINT_VALUE, GROUND_VALUE, RIM_M
 from ...models.buildings.task import OUTLINED
 from ...spec.errors import UserError
 from ...spec.vocabularies import Vocabulary
+from ..crops.roofs import PIXEL_M, roof_maps
 from ..geometry.grids import spatial_blocks
 from ..geometry.shapes import repaired
+from ..io.rasters.imagery import open_imagery
 from ..io.rasters.source import RasterSource
-from ..types import Geometries
+from ..types import Floats, Geometries
 from .examples import Example
 from .imagery import ImagerySource
 from .splits import TEST, VAL
@@ -33,7 +38,11 @@ from .xbd import XbdTile
 
 # A user outlines only some buildings, so only the ground this near to them is known to be bare.
 _KNOWN_AROUND_M = 4.0
-_EMPTY_ONE_IN = 6  # of the windows without a building, when training
+# Training keeps a window with this many buildings always, and others in proportion.
+_FULL_COUNT, _EMPTY_WORTH, _POST_SHARE = 7, 0.6, 0.4
+_STANDING_GRADES, _RUIN_REACH_M = (0, 1), 3.0
+# Fitted outlines must cover this share of the roofs, and so many times more than by chance.
+_REACH_PX, _MIN_OUTLINED, _MIN_GAIN = 40, 0.5, 1.15
 
 
 @dataclass(eq=False, kw_only=True)
@@ -67,19 +76,32 @@ class BuildingDataset:
     from_class_folders = from_crop_set
 
     def from_xbd(self, tile: XbdTile, split: str | None) -> Iterable[Example]:
-        """Uses the pre-event image, on which the outlines were drawn."""
-        if not tile.pre:
+        """Uses the pre-event image, on which the outlines were drawn.
+
+        Training also uses a tile without one: its outlines are fitted to the post-event image,
+        and the ground near badly damaged buildings counts as not known.
+        """
+        is_training = self.overlapping and split not in (VAL, TEST)
+        if not (tile.pre or is_training):
             return []
         local = LocalMap.of(tile.footprints, tile.extent)
-        is_training = self.overlapping and split not in (VAL, TEST)
-        windows = windows_inside(
-            cast(shapely.Polygon, local.extent), self.width_m, self.width_m / (1 + is_training)
-        )
+        step_m = self.width_m / (2 if is_training else 1)
+        windows = windows_inside(cast(shapely.Polygon, local.extent), self.width_m, step_m)
+        ruins = shapely.Polygon()
+        if not tile.pre:
+            if (shift := _shift_on_post(tile)) is None:
+                return []
+            shapes = shapely.transform(local.shapes, lambda xy: xy + shift)
+            stands = np.array([grade in _STANDING_GRADES for grade in tile.grades], bool)
+            local = replace(local, shapes=shapes[stands])
+            ruins = shapely.union_all(shapely.buffer(shapes[~stands], _RUIN_REACH_M, quad_segs=2))
         if is_training:
-            is_kept = np.arange(len(windows)) % _EMPTY_ONE_IN == 0
-            is_kept[shapely.STRtree(local.shapes).query(windows, "intersects")[0]] = True
-            windows = windows[is_kept]
-        source = _source(tile.pre, local, windows, windows)
+            # A window with many buildings teaches more, and one with fitted outlines less.
+            touched = shapely.STRtree(local.shapes).query(windows, "intersects")[0]
+            chances = (np.bincount(touched, minlength=len(windows)) + _EMPTY_WORTH) / _FULL_COUNT
+            chances = chances.clip(max=1) * (1 if tile.pre else _POST_SHARE)
+            windows = windows[np.diff(np.floor(chances.cumsum() + 0.5), prepend=0) > 0]
+        source = _source(tile.pre or tile.post, local, windows, shapely.difference(windows, ruins))
         return [
             Example(
                 source,
@@ -117,7 +139,7 @@ class BuildingDataset:
 
     def nothing_found(self, folder: Path) -> UserError:
         return UserError(
-            f"'{folder}' holds no outlines on pre-event images. Give an xBD folder, or an image "
+            f"'{folder}' holds no outlines that fit its images. Give an xBD folder, or an image "
             "as POST with the outlines as LABELS."
         )
 
@@ -136,3 +158,24 @@ def _source(
     }
     plain = vars(local.source(image, windows, layers))
     return OutlinedWindows(**plain, windows=windows, outlines=shapely.STRtree(outlines))
+
+
+def _shift_on_post(tile: XbdTile) -> Floats | None:
+    """Returns the metres east and north that put the outlines on the roofs, if any do."""
+    with open_imagery(tile.post) as imagery:
+        size = np.round(imagery.size_px * imagery.pixel_sides_m / PIXEL_M / 16).astype(int) * 16
+        picture = torch.from_numpy(imagery.resampled(np.zeros(2), imagery.size_px, size))
+        scale, to_metres = imagery.size_px / size, imagery.frames(imagery.lon_lat[None]).inverse()
+    roofs = roof_maps(picture[None])[0, FOOTPRINT]
+    outlines = shapely.from_wkb(tile.footprints.wkb)
+    if not len(outlines):
+        return None
+    grid = imagery.transform * rasterio.Affine.scale(*scale)
+    drawn = torch.from_numpy(features.rasterize(outlines, roofs.shape, transform=grid)).float()
+    overlaps = torch.fft.irfft2(torch.fft.rfft2(roofs) * torch.fft.rfft2(drawn).conj())
+    near = overlaps.roll((_REACH_PX,) * 2, (0, 1))[: 2 * _REACH_PX, : 2 * _REACH_PX]
+    shift_px = np.array(divmod(int(near.argmax()), len(near))[::-1]) - _REACH_PX
+    least = max(_MIN_OUTLINED * roofs.sum(), _MIN_GAIN * near.median())
+    if near.max() <= least or np.abs(shift_px).max() >= _REACH_PX - 2:
+        return None
+    return np.asarray(to_metres.matrices[0, :2, :2] @ (shift_px * scale))

@@ -168,6 +168,18 @@ def test_each_queue_holds_its_own_buildings(user, review, project):
     assert all(layer.getGeometry(n).centroid().asPoint().x() < WEST + 118 for n in ids())
 
 
+def test_an_empty_footprint_waits_in_its_queue_until_she_confirms_it(user, review):
+    session, place = review.session, review.session.layer.fields().indexOf
+    empty = dict.fromkeys(("damage", "dmg_model", "dmg_base"))
+    empty |= {"dmg_status": "no-building", "dmg_doubt": "unconfirmed"}
+    session.layer.dataProvider().changeAttributeValues({7: {place(n): empty[n] for n in empty}})
+    user.start("empty")
+    assert [each.feature_id for each in session.line.coming_turns(9)] == [7]
+    user.grade(1, lambda _: "n")
+    user.until(lambda: not column(session.layer, "dmg_doubt", [7])[0])
+    assert column(session.layer, "dmg_status", [7]) == ["no-building"]
+
+
 def test_a_team_splits_the_work_and_settles_its_conflicts(user, review, tmp_path, monkeypatch):
     session, team, shares = review.session, review.team, []
     user.start("all")
