@@ -19,7 +19,7 @@ from ..io.rasters.imagery import Imagery
 from ..types import Floats, Indices, Mask
 from .edge_matching import REACH_M, Fit, Peak, image_edges, outline_edges
 
-_SMALL_SCENE_TILES, _MIN_SAMPLE, _BUILDINGS_PER_SAMPLE = 100, 24, 160
+_SMALL_SCENE_TILES, _MIN_SAMPLE, _BUILDINGS_PER_SAMPLE = 100, 32, 250
 # The model has learned to bear less than this, and outlines are seldom drawn any closer.
 _MIN_DATE_SHIFT_M, _MIN_FOOTPRINT_SHIFT_M = 1.5, 3.0
 # The height and the lead of a clear peak. Among more shifts, chance gives higher peaks.
@@ -155,13 +155,14 @@ class Registration:
             return None if evidence.has_post else self._expected(tile, pair)
         if (found := evidence.clear_shift(pair)) is not None:
             return found
-        if np.hypot(*own.peak().shift_m) < _IN_PLACE_M:  # however faint, that is no chance
+        if np.hypot(*(best := own.peak()).shift_m) < _IN_PLACE_M:  # however faint, that is no chance
             return np.zeros(2)
         expected = self._expected(tile, pair)
         near = own.peak(np.zeros(2) if expected is None else expected, _NEAR_M)
         if np.hypot(*near.shift_m) < _IN_PLACE_M and near.height > _CLEAR_NEAR / 2:
             return np.zeros(2)
-        found = _if_clear(near, _CLEAR_NEAR)
+        # With nothing to go by, a near house is no likelier than a far one that fits better.
+        found = _if_clear(near, max(_CLEAR_NEAR, 0.9 * best.height * (expected is None)))
         return expected if found is None else found
 
     def _expected(self, tile: int, pair: int) -> Floats | None:

@@ -73,15 +73,19 @@ class Layer:
         return replace(self, wkb=self.wkb[rows], columns=columns, table=self.table.take(rows))
 
     def extended(self, wkb: NDArray[Any], added: Columns) -> Layer:
-        """Returns the layer with more rows, which have only these geometries and values."""
+        """Returns the layer with more rows, which have only these geometries and values, and a key."""
         import pyarrow as pa
 
         rows = pa.table({GEOMETRY: pa.array(wkb, self.table[GEOMETRY].type), **added})
+        table = self.table.cast(pa.schema(each.with_nullable(True) for each in self.table.schema))
+        for key in (n for n in table.schema if n.name == "fid" and pa.types.is_integer(n.type)):
+            first = int(np.nanmax(np.asarray(table["fid"], float), initial=0)) + 1
+            rows = rows.append_column(key, pa.array(range(first, first + len(wkb)), key.type))
         return replace(
             self,
             wkb=np.concatenate([self.wkb, wkb]),
             columns={name: each + [None] * len(wkb) for name, each in self.columns.items()},
-            table=pa.concat_tables([self.table, rows], promote_options="permissive"),
+            table=pa.concat_tables([table, rows], promote_options="permissive"),
         )
 
     def footprints(self) -> Footprints:

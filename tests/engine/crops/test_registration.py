@@ -70,14 +70,14 @@ def test_footprints_of_another_place_are_not_moved(town, valley):
     assert not np.any(shifts_of(town.post, town.pre, others))
 
 
-def test_a_lone_footprint_does_not_jump_to_a_far_house(valley):
+def test_a_lone_footprint_does_not_jump_to_another_house(valley):
     assert not np.any(shifts_of(valley[0], None, valley[1][:1], (60, 0)))
 
 
 @pytest.mark.parametrize("change", ["slope", "seam"])
 def test_a_sample_of_tiles_follows_an_offset_that_varies(valley, monkeypatch, change):
     monkeypatch.setattr(registration, "_SMALL_SCENE_TILES", 10)
-    monkeypatch.setattr(registration, "_MIN_SAMPLE", 10)
+    monkeypatch.setattr(registration, "_MIN_SAMPLE", 12)
     (image, houses), read, image_edges = valley, [], registration.image_edges
     monkeypatch.setattr(registration, "image_edges", lambda *n: read.append(n) or image_edges(*n))
     along = (shapely.bounds(houses)[:, :1] - WEST) / LENGTH_M
