@@ -155,7 +155,8 @@ class Registration:
             return None if evidence.has_post else self._expected(tile, pair)
         if (found := evidence.clear_shift(pair)) is not None:
             return found
-        if np.hypot(*(best := own.peak()).shift_m) < _IN_PLACE_M:  # however faint, that is no chance
+        best = own.peak()
+        if np.hypot(*best.shift_m) < _IN_PLACE_M:  # however faint, that is no chance
             return np.zeros(2)
         expected = self._expected(tile, pair)
         near = own.peak(np.zeros(2) if expected is None else expected, _NEAR_M)

@@ -73,7 +73,7 @@ class Layer:
         return replace(self, wkb=self.wkb[rows], columns=columns, table=self.table.take(rows))
 
     def extended(self, wkb: NDArray[Any], added: Columns) -> Layer:
-        """Returns the layer with more rows, which have only these geometries and values, and a key."""
+        """Returns the layer with more rows. They have only a key, these shapes and values."""
         import pyarrow as pa
 
         rows = pa.table({GEOMETRY: pa.array(wkb, self.table[GEOMETRY].type), **added})
