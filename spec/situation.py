@@ -6,6 +6,7 @@ All numbers are whole, and all text is plain, so an output only has to escape an
 from __future__ import annotations
 
 import re
+import unicodedata
 from typing import TypedDict
 
 from .grades import DAMAGED, SEVERE, label_text
@@ -98,7 +99,8 @@ class Situation(TypedDict):
 
 def plain_text(value: object) -> str:
     """Returns a user's value as one line of text that every output can hold."""
-    return _BLANKS.sub(" ", label_text(value)).strip()[:MAX_TEXT_LENGTH]
+    text = unicodedata.normalize("NFC", label_text(value))
+    return _BLANKS.sub(" ", text).strip()[:MAX_TEXT_LENGTH]
 
 
 def total_of(figures: Figures, grades: tuple[int, ...]) -> Total | None:
