@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from contextlib import ExitStack
+from dataclasses import replace
 
 import numpy as np
 import shapely
 
-from ...spec.fields import PROBABILITY_FIELDS
+from ...spec.fields import IMAGE_ID, PROBABILITY_FIELDS
 from ...spec.grades import GRADES
 from ...spec.jobs.summarize import SummarizeArguments, SummarizeResults, describe_verification
 from ...spec.provenance import AREA, read_provenance
@@ -33,20 +34,14 @@ from ..totals.uses import NAME, USE_FIELDS
 from ..totals.zones import Zones, hexagon_zones, members, read_zones
 from ..types import Columns
 
-_OPTIONAL_FIELDS = (
-    *(*REVIEW_FIELDS, "dmg_image", NAME, *USE_FIELDS),
-    *(each.name for each in PROBABILITY_FIELDS),
-)
+_PROBABILITIES = [each.name for each in PROBABILITY_FIELDS]
+_OPTIONAL_FIELDS = (*REVIEW_FIELDS, *_PROBABILITIES, "dmg_image", NAME, *USE_FIELDS)
 
 
 def run(arguments: SummarizeArguments, progress: Progress) -> SummarizeResults:
-    is_kmz = (arguments.export or "").lower().endswith(".kmz")
-    files = (
-        arguments.report,
-        arguments.workbook,
-        arguments.kmz,
-        arguments.export if is_kmz else None,
-    )
+    files = [arguments.report, arguments.workbook, arguments.kmz]
+    if is_kmz := (arguments.export or "").lower().endswith(".kmz"):
+        files.append(arguments.export)
     with ExitStack() as stack:
         report, workbook, *kmz_files = stack.enter_context(staged_files(*files))
         output, exported = stack.enter_context(layer_output(arguments.output)), None
@@ -56,18 +51,20 @@ def run(arguments: SummarizeArguments, progress: Progress) -> SummarizeResults:
         if report and (image := arguments.image):
             source = RasterSource(image.names, image.crs, bands=image.bands)
             imagery = stack.enter_context(open_imagery(source))
+        elif report:
+            progress.log("The report's map has no imagery. To show it, give IMAGE.")
         summary, zones, situation = _compute(arguments, progress.part(0, 0.6))
         buildings, layer = summary.buildings, summary.buildings.reviewed.layer
         export, provenance = Export(summary, situation, arguments), _provenance(layer, situation)
         styles = {
             "OUTPUT": _zone_style(situation, zones, layer),
-            "EXPORT": export.style(bool(layer.footprints().are_points(np.arange(1)).all())),
+            "EXPORT": "" if is_kmz else export.style(layer.footprints().is_layer_of_points),
         }
         # These libraries take a while to load, and a run may need none of them.
         if report:
             from ..reports.situation_page import write_situation_page
 
-            write_situation_page(report, situation, buildings, zones.shapes, imagery)
+            write_situation_page(report, situation, buildings, zones, imagery)
         if workbook:
             from ..reports.workbook import write_workbook
 
@@ -104,10 +101,14 @@ def _compute(arguments: SummarizeArguments, progress: Progress) -> tuple[Summary
         zones = read_zones(arguments.zones, arguments.zone_field, arguments.zone_code_field)
     fields = list(filter(None, ["damage", counting.breakdown_field]))
     layer = read_layer(arguments.input, fields, _OPTIONAL_FIELDS)
+    if not arguments.export:  # only the export needs the table, which takes much memory
+        layer = replace(layer, table=None)
     model_classes, area = classes_in(probabilities_in(layer)), _analysed_area(layer)
     reviewed = ReviewedLayer.read(layer, arguments.reviews, arguments.carry_over, progress)
     progress.check()
     buildings = CountedBuildings.of(reviewed, counting.min_area_m2)
+    for name in {IMAGE_ID, *_PROBABILITIES} - set(fields):  # also large, and no longer needed
+        layer.columns.pop(name, None)
     zones = zones or hexagon_zones(reviewed.footprints, reviewed.lon_lat)
     inside = members(zones.shapes, reviewed.lon_lat)
     progress.check()

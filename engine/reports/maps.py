@@ -78,7 +78,7 @@ class SituationMaps:
         axes, width_m = _axes(self._view), np.ptp(self._view[:, 0])
         if self._imagery:
             self._draw_image(axes, self._imagery)
-        line = {"linewidth": self._line_width, "edgecolor": "white" if self._imagery else "#999"}
+        line = {"linewidth": self._line_width, "edgecolor": "#ccc" if self._imagery else "#999"}
         _draw(axes, self._zones, width_m, fill=False, **line)
         colours = np.full(KINDS, NOT_ASSESSED_COLOUR)
         for each in situation["whole"]["classes"]:

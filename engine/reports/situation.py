@@ -195,7 +195,7 @@ def _cautions_on_grades(
         ]
         yield (
             f"Not assessed: {_buildings(sum(ungraded.values()))}"
-            f"{' (' + '; '.join(reasons) + ')' if reasons else ''}. They may be damaged."
+            f"{' (' + '; '.join(reasons) + ')' if reasons else ''}. The damage there is unknown."
         )
 
 
@@ -203,7 +203,7 @@ def _cautions_on_counts(
     summary: Summary, zones: list[Figures], min_area_m2: float
 ) -> Iterator[str]:
     if left := sum(not each["assessed"] for each in zones):
-        yield f"Not analysed: {left:,} of the {len(zones):,} zones. They may have damage."
+        yield f"Not analysed: {left:,} of the {len(zones):,} zones. The damage there is unknown."
     if left := sum(map(is_partly_analysed, zones)):
         yield f"Analysed only in part: {left:,} of the {len(zones):,} zones."
     if outside := summary.in_no_zone:

@@ -12,6 +12,7 @@ from typing import Any
 from ...spec.errors import UserError
 from ...spec.fields import DOUBT, IMAGE_ID, KNOWN_GRADE, described
 from ...spec.geopackage import quoted, transaction
+from ...spec.provenance import read_provenance
 from ...spec.tally import TallyRow
 from ..io.vectors.layers import Layer, read_layer
 from ..types import Columns
@@ -54,7 +55,7 @@ class StoredLayer:
         with self._opened("ro") as database:
             query = "SELECT description FROM gpkg_contents WHERE table_name = ?"
             (text,) = database.execute(query, [self._name]).fetchone() or [None]
-        return dict(line.partition(": ")[::2] for line in (text or "").splitlines())
+        return read_provenance(text or "")
 
     def identity(self) -> int:
         """Returns a hash of what regrading never changes. It holds only within this process."""

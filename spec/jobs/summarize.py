@@ -225,8 +225,8 @@ class SummarizeArguments:
             "EXPORT",
             Kind.OUTPUT_LAYER,
             "Exported grades",
-            "The damage layer with the field dmg_class, in that vocabulary. A name that ends in "
-            ".kmz gives a coloured file for Google Earth.",
+            "The damage layer with the field dmg_class, in that vocabulary. In a script, a name "
+            "that ends in .kmz gives a coloured file for Google Earth.",
             optional=True,
             extension="kmz",
         )

@@ -3,6 +3,7 @@
 import shutil
 import sqlite3
 import subprocess
+import zipfile
 from contextlib import closing
 from itertools import product
 from pathlib import Path
@@ -199,3 +200,8 @@ def test_a_shapefile_that_is_cut_short_is_refused(summarize, damage):
     layer.setProviderEncoding("windows-1251")  # so that QGIS reads it, not the engine
     with pytest.raises(QgsProcessingException, match="cut short"):
         summarize(layer)
+
+
+def test_the_export_may_be_a_kmz(summarize, damage, tmp_path):
+    found = summarize(damage("a.gpkg"), EXPORT=str(tmp_path / "earth.kmz"))
+    assert zipfile.ZipFile(found["EXPORT"]).namelist()[0] == "doc.kml"
