@@ -27,6 +27,7 @@ from ..algorithms.provider import Provider
 from ..engine.runtime.cache import VARIABLE
 from ..tools.demo import start_qgis
 from ..ui.dock import Dock
+from ..ui.images import Image
 from .anomaly import corner_of
 from .common import in_own_process, link, parser, print_table, run_job
 from .mosaic import base_mosaic
@@ -84,23 +85,26 @@ def panel_buttons(dock: Dock, jobs: Jobs, folder: Path) -> dict[str, Callable[[]
         project.addMapLayer(layer := kind(str(scene[name]), name))
         dock.workspace.remember(name, layer.id())
     dock.assess.refresh()
-    project.addMapLayer(image := QgsRasterLayer(str(jobs["heatmap"][1]["IMAGE"]), "corner"))
-    dock.workspace.remember("IMAGE", image.id())
+    project.addMapLayer(corner := QgsRasterLayer(str(jobs["heatmap"][1]["IMAGE"]), "corner"))
     dock.show()
     dock.turn_to(dock.quick_look)
     dock.quick_look.photos.setFilePath(str(jobs["triage"][1]["PHOTOS"]))
 
     def press(page: Any, button: Any) -> None:
+        QgsApplication.processEvents()  # a page checks its form soon after a change
         button.click()
         assert page.run.runner.is_busy
-        loop = QEventLoop()
-        page.run.runner.ended.connect(loop.quit)
-        loop.exec()
+        while page.run.runner.is_busy:
+            QgsApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+
+    def find_hotspots() -> None:
+        dock.quick_look.image.choose(Image([corner]))
+        press(dock.quick_look, dock.quick_look.heatmap)
 
     return {
         "assess": partial(press, dock.assess, dock.assess.start),
         "summarize": partial(press, dock.report, dock.report.start),
-        "heatmap": partial(press, dock.quick_look, dock.quick_look.heatmap),
+        "heatmap": find_hotspots,
         "triage": partial(press, dock.quick_look, dock.quick_look.triage),
     }
 

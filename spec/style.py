@@ -19,7 +19,7 @@ NOT_ASSESSED_COLOUR = "#8a8a8a"
 HIGHLIGHT_COLOUR = "#39ff14"  # unlike any grade's
 CHANGE_COLOURS = {
     Change.NO_LONGER_GRADED: NOT_ASSESSED_COLOUR,
-    Change.NEWLY_GRADED: "#f4f4f4",
+    Change.NEWLY_GRADED: "#7fbf7b",
     Change.BETTER: "#2b8cbe",
     Change.WORSE: "#d7191c",
 }

@@ -72,6 +72,7 @@ class Dock(QgsDockWidget):
             runner.cancel(wait=wait)
         self.review.remove()
         self.quick_look.remove()
+        self.assess.remove()
 
     def _start_afresh(self) -> None:
         self._stop(wait=False)

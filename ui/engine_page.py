@@ -1,4 +1,4 @@
-"""The page that installs, tests and removes the engine, and chooses its device."""
+"""The page that installs, tests and removes the engine, and holds the settings."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from ..algorithms.job import Values
 from ..bridge.folders import engines_folder, removable_folders
 from ..spec.jobs.status import STATUS
 from ..spec.shared_parameters import DEVICE
+from .address_box import AddressBox
 from .engine_dialog import ABOUT_THE_ENGINE, engine_text
 from .install_task import remove_engine
 from .run_bar import RunBar
@@ -35,7 +36,7 @@ class EnginePage(QWidget):
         self.test = button("Test", self._test)
         self.install = button("Install or repair…", open_installer)
         self.remove = button("Remove", self._remove)
-        form = Form()
+        self.addresses, form = AddressBox(), Form()
         form.add("DEVICE", "Run on", self.device)
         layout = QVBoxLayout(self)
         layout.addWidget(text_label(ABOUT_THE_ENGINE))
@@ -44,6 +45,7 @@ class EnginePage(QWidget):
         layout.addLayout(row(self.test, self.install, self.remove))
         layout.addWidget(self.run)
         layout.addWidget(self.status)
+        layout.addWidget(self.addresses)
         layout.addStretch()
 
     def showEvent(self, event: Any) -> None:

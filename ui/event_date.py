@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import date
+from datetime import date, datetime
 
 from qgis.core import QgsApplication, QgsProject
 from qgis.PyQt.QtCore import QDate
@@ -69,4 +69,4 @@ class EventDateEdit(QLineEdit):
 
 
 def _today() -> date:
-    return QDate.currentDate().toPyDate()
+    return datetime.now().astimezone().date()

@@ -50,9 +50,10 @@ def own_layers(role: str) -> list[Any]:
 
 
 def switch(layer: QgsMapLayer | None, is_on: bool) -> None:
-    """Ticks or unticks a layer in the list of layers."""
+    """Ticks or unticks a layer in the list of layers. Only a vector layer on show has a legend."""
     if layer and (node := QgsProject.instance().layerTreeRoot().findLayer(layer)):
         node.setItemVisibilityChecked(is_on)
+        node.setExpanded(is_on and isinstance(layer, QgsVectorLayer))
 
 
 def switch_off(layer: QgsMapLayer | None) -> None:

@@ -108,7 +108,7 @@ class Runner(QObject):
         if not is_valid:
             self.ended.emit(problem)
             return
-        flags = QgsTask.Flag.CanCancel
+        flags: Any = QgsTask.Flag.CanCancel
         if job.name in PANEL_JOBS:
             flags |= QgsTask.Flag.Hidden | QgsTask.Flag.Silent | QgsTask.Flag.CancelWithoutPrompt
         run.task = QgsProcessingAlgRunnerTask(

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from qgis.core import QgsApplication, QgsMapLayer, QgsProject, QgsSettings, QgsVectorLayer
 from qgis.PyQt.QtCore import QObject, QStandardPaths, QSysInfo, pyqtSignal
@@ -111,7 +111,7 @@ class Workspace(QObject):
     @property
     def area(self) -> QgsVectorLayer | None:
         """The polygons that limit every job."""
-        return self.recall_layer("AREA")
+        return cast("QgsVectorLayer | None", self.recall_layer("AREA"))
 
     @area.setter
     def area(self, layer: QgsVectorLayer | None) -> None:

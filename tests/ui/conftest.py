@@ -57,10 +57,13 @@ class User:
 
     def choose(self, box, data):
         """Opens the list, and clicks the entry."""
+        self.choose_text(box, box.itemText(box.findData(data)))
+
+    def choose_text(self, box, text):
         box.showPopup()
-        entry = box.model().index(box.findData(data), 0)
-        box.view().setCurrentIndex(entry)
+        box.view().setCurrentIndex(box.model().index(box.findText(text), 0))
         QTest.keyClick(box.view(), Qt.Key.Key_Return)
+        box.activateWindow()  # a window manager would
         QTest.qWait(1)
 
     def drag(self, widget, points, modifiers=PLAIN):

@@ -44,7 +44,7 @@ def test_hotspots_and_photos_are_stepped_through(user, project, photos):
     page = user.dock.quick_look
     view = page.browser.view
     user.dock.turn_to(page)
-    assert page.image.currentText() == "flight B"
+    assert page.image.first.currentText() == "flight B"
     user.press(page.heatmap)
     clean, heat = view.pair.left, view.pair.right
     assert clean.size() == heat.size()
@@ -56,6 +56,7 @@ def test_hotspots_and_photos_are_stepped_through(user, project, photos):
     assert user.canvas.extent().contains(tour.layer.getGeometry(tour.feature_id).boundingBox())
 
     page.photos.setFilePath(str(photos))
+    user.wait()
     user.press(page.triage)
     assert "broken.jpg" in page.run.notice.text()
     for _ in range(4):

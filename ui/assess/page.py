@@ -1,41 +1,34 @@
-"""The form that starts an assessment, and the counts that it gives."""
+"""The form that gets imagery and buildings, and starts an assessment."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from qgis.core import (
-    QgsCoordinateTransform,
-    QgsFeatureRequest,
-    QgsProcessingFeatureSourceDefinition,
-    QgsProject,
-    QgsVectorLayer,
-)
-from qgis.gui import QgsFileWidget, QgsMapCanvas
+from qgis.core import QgsProject, QgsRasterLayer
+from qgis.gui import QgsMapCanvas
 from qgis.PyQt.QtCore import QTimer, pyqtSignal
-from qgis.PyQt.QtWidgets import QComboBox, QFileDialog, QVBoxLayout, QWidget
+from qgis.PyQt.QtWidgets import QScrollArea, QVBoxLayout, QWidget
 
 from ...algorithms.compat import TransformError
-from ...algorithms.fetching import LayerCopier
-from ...algorithms.job import Values
-from ...algorithms.rasters import is_plain_raster, overrides
 from ...bridge.python import find_engine
-from ...spec.catalogue import DAMAGE_MODELS
 from ...spec.errors import UserError
-from ...spec.fields import OTHER_VERDICT, layer_name
-from ...spec.jobs.assess import ASSESS
 from .. import choices
-from ..counts import tally_rows
-from ..downloads import Download
-from ..layers import add_on_top, switch_off
+from ..downloads import DownloadNote
+from ..event_fields import EventFields
+from ..image_choice import ImageChoice
+from ..images import Image
+from ..inputs import Inputs
+from ..layers import project_layers
 from ..run_bar import RunBar
-from ..widgets import Form, Notice, Table, button, layer_box, narrow, text_label
-from ..workspace import Origin, Workspace, file_name
-from .image_choice import ImageChoice
-
-WHOLE, VISIBLE, SELECTED = range(3)
+from ..widgets import Notice, button, counted, row, text_label
+from ..workspace import Workspace
+from . import later_image
+from .buildings_choice import BuildingsChoice
+from .jobs import Jobs
+from .options import Options
+from .outcome import Outcome
 
 
 class AssessPage(QWidget):
@@ -45,52 +38,59 @@ class AssessPage(QWidget):
 
     def __init__(self, workspace: Workspace, canvas: QgsMapCanvas) -> None:
         super().__init__()
-        self._workspace, self._canvas = workspace, canvas
-        self.images = {"POST": ImageChoice("Choose…"), "PRE": ImageChoice("None")}
-        self.buildings = layer_box("buildings", "Choose…")
-        self.area, self.model, self.card = narrow(QComboBox()), narrow(QComboBox()), text_label()
-        self.area.addItems(["Whole layer", "Map extent", "Selected buildings"])
-        self.folder = QgsFileWidget()
-        self.folder.setStorageMode(QgsFileWidget.StorageMode.GetDirectory)
-        self.start = button("Assess", self._assess)
-        self.run, self.engine, self.counts = RunBar(), Notice(), Table()
-        self.caution, self._fetch_warning = text_label(), ""
-        self.onward = button("Next: review some buildings", self.review_wanted.emit)
-        self.onward.hide()
+        self._workspace, self.form = workspace, EventFields(workspace, canvas)
+        self.images = {
+            "POST": ImageChoice(workspace, "POST", "Choose…"),
+            "PRE": ImageChoice(workspace, "PRE", "None"),
+        }
+        self.buildings, self.options = BuildingsChoice(workspace), Options(workspace)
+        self.start, self.fill = button("Assess", self._assess), button("", self._fill)
+        self.use_later, self.offer = button("", self._use_later), text_label()
+        self.run, self.engine, self.outcome = RunBar(), Notice(), Outcome(workspace, canvas)
+        self.download_note = DownloadNote(workspace)
+        self._jobs = Jobs(self.run, workspace, self.outcome)
+        self._later: QgsRasterLayer | None = None
         self._lay_out()
 
         # Layers come and go in bursts, and a picker changes while its layer is being deleted.
         self._soon = QTimer(self, singleShot=True, interval=0, timeout=self.refresh)
-        for name, choice in self.images.items():
-            choice.chosen.connect(partial(self._choose_layers, name))
-        self.buildings.activated.connect(self._choose_buildings)
-        self.model.activated.connect(self._choose_model)
-        self.folder.fileChanged.connect(self._choose_folder)
-        project = QgsProject.instance()
+        self.buildings.download_wanted.connect(self._download_buildings)
+        self.buildings.detect.clicked.connect(self._detect)
+        self.outcome.onward.clicked.connect(self.review_wanted)
+        self.outcome.add_missing.clicked.connect(self._add_missing)
+        project, runner = QgsProject.instance(), self.run.runner
         for signal in (
             *(project.layersAdded, project.layersRemoved, project.readProject, project.cleared),
-            *(self.area.activated, canvas.selectionChanged, workspace.changed),
-            *(self.run.runner.started, self.run.runner.ended),
+            *(workspace.changed, workspace.images_changed, workspace.review_state_changed),
+            *(workspace.area_changed, workspace.event_date_changed, self.options.changed),
+            *(canvas.selectionChanged, self.buildings.changed),
+            *(runner.started, runner.ended),
         ):
             signal.connect(self._refresh_soon)
+        # It waits until the page is laid out anew.
+        self._scrolling = QTimer(self, singleShot=True, interval=300, timeout=self._scroll_down)
+        runner.ended.connect(lambda _: self._scrolling.start())
         self.refresh()
 
     def _lay_out(self) -> None:
-        self.form = Form()
-        self.form.add("POST", "Image after", self.images["POST"])
+        self.form.add("POST", "Image after", self.images["POST"], self.use_later)
         self.form.add("PRE", "Image before", self.images["PRE"])
         self.form.add("FOOTPRINTS", "Buildings", self.buildings)
-        self.form.add("AREA", "Area", self.area)
-        self.form.add("MODEL", "Model", self.model, self.card)
-        self.form.add("FOLDER", "Save in", self.folder)
         layout = QVBoxLayout(self)
         layout.addLayout(self.form)
-        for widget in (self.engine, self.start, self.run, self.counts, self.caution, self.onward):
+        for widget in (self.options, self.engine, self.offer, self.download_note):
             layout.addWidget(widget)
+        layout.addLayout(row(self.fill, self.start))
+        layout.addWidget(self.run)
+        layout.addWidget(self.outcome)
         layout.addStretch()
 
     def showEvent(self, event: Any) -> None:
         self._refresh_soon()
+
+    def remove(self) -> None:
+        """Takes its tool off the map."""
+        self.form.area.tool.remove()
 
     def _refresh_soon(self, *_: object) -> None:
         self._soon.start()
@@ -98,176 +98,108 @@ class AssessPage(QWidget):
     def refresh(self) -> None:
         """Fills the form from the project, and checks it."""
         workspace = self._workspace
-        guessed = choices.guess(list(QgsProject.instance().mapLayers().values()))
-        for name, choice in self.images.items():
-            choice.show_layers(self._recalled(name, guessed[name]))
-        self.buildings.setLayer(
-            next(iter(self._recalled("FOOTPRINTS", guessed["FOOTPRINTS"])), None)
-        )
-        self._list_models()
-        if not self.folder.lineEdit().hasFocus():
-            self.folder.blockSignals(True)
-            self.folder.setFilePath(str(workspace.folder))
-            self.folder.blockSignals(False)
-        problems = self._problems()
+        guessed = choices.guess(project_layers(), workspace.area)
+        for role, choice in self.images.items():
+            choice.recall(guessed[role])
+        self.buildings.recall(guessed["FOOTPRINTS"], can_detect=bool(self.images["PRE"].image))
+        inputs, is_idle = self._inputs(), not self.run.runner.is_busy
+        problems = choices.assessment_problems(inputs, workspace.event_date)
         self.form.show_problems(problems)
-        self.engine.show_text(problems.get("ENGINE", ""))
-        self.start.setEnabled(not any(problems.values()) and not self.run.runner.is_busy)
+        self.engine.show_text(_engine_problem())
+        can_run = not (self.options.refresh() or self.engine.text() or problems["AREA"])
+        has_images = can_run and not (problems["POST"] or problems["PRE"])
+        is_ready = has_images and not problems["FOOTPRINTS"]
+        self.start.setEnabled(is_idle and is_ready)
+        self.fill.setEnabled(is_idle and has_images and not workspace.is_regrading)
+        for each in (self.buildings.download, self.buildings.detect):
+            each.setEnabled(is_idle and can_run)
+        self.outcome.add_missing.setEnabled(is_idle and not workspace.is_regrading)
+        if is_idle and self.isVisible():
+            self.download_note.show_for(inputs if is_ready else None)
+        self._offer_later_image(inputs)
         if not workspace.layer:
-            self.counts.clear()
-            self.caution.clear()
-            self.onward.hide()
+            self.outcome.hide()
 
-    def _recalled(self, name: str, guessed: Any) -> list[Any]:
-        """The layers that the user chose, or else the guess."""
-        chosen = self._workspace.recall(name)
-        layers = list(filter(None, map(QgsProject.instance().mapLayer, chosen.split())))
-        return layers if layers or chosen == "none" or not guessed else [guessed]
+    def _offer_later_image(self, inputs: Inputs) -> None:
+        is_another, is_again, gaps, self._later = False, False, 0, None
+        if earlier := self._workspace.layer:
+            is_another = later_image.is_another_image(earlier, inputs)
+            is_again = later_image.is_graded_again(earlier, inputs)
+            gaps = later_image.gap_count(earlier) if is_another else 0
+            self._later = None if is_another else later_image.later_raster(earlier)
+        self.start.setText("Grade all again" if is_again else "Assess")
+        self.fill.setText(f"Fill {counted(gaps, 'gap')}")
+        self.fill.setVisible(bool(gaps))
+        self.offer.setText(later_image.offer_text(gaps))
+        self.offer.setVisible(is_another)
+        self.use_later.setVisible(bool(self._later))
+        if self._later:
+            self.use_later.setText(f"Use the later image of {choices.layer_date(self._later)}")
 
-    def _list_models(self) -> None:
-        chosen = self._workspace.recall("MODEL") or DAMAGE_MODELS[0]
-        self.model.clear()
-        for name in dict.fromkeys([*DAMAGE_MODELS, chosen]):
-            self.model.addItem(Path(name).name, name)
-        self.model.addItem("A model that you saved…", "")
-        self.model.setCurrentIndex(self.model.findData(chosen))
+    def _scroll_down(self) -> None:
+        """On a small screen, a result or an error would be out of sight."""
+        scroller = self.parentWidget() and self.parentWidget().parentWidget()
+        if isinstance(scroller, QScrollArea):
+            # The end of the page, unless that would push the start of a message out of sight.
+            scroller.verticalScrollBar().setValue(self.start.y())
 
-    def _problems(self) -> dict[str, str]:
-        post, pre = (each.layers() for each in self.images.values())
-        buildings = self.buildings.currentLayer()
-        found = choices.assessment_problems(post, pre, buildings)
-        if (
-            buildings
-            and self.area.currentIndex() == SELECTED
-            and not buildings.selectedFeatureCount()
-        ):
-            found["AREA"] = "No building is selected."
-        found["FOLDER"] = choices.folder_problem(self._workspace.folder)
-        self.card.clear()
-        for name, check in (
-            ("MODEL", lambda: self.card.setText(choices.card_line(self.model.currentData()))),
-            ("ENGINE", find_engine),
-        ):
-            try:
-                check()
-            except UserError as error:
-                found[name] = str(error)
-        return found
+    def _use_later(self) -> None:
+        if self._later:
+            self.images["POST"].choose(Image([self._later]))
 
-    def _choose_layers(self, name: str, layers: list[Any]) -> None:
-        self._workspace.remember(name, " ".join(each.id() for each in layers if each) or "none")
-        self.refresh()
+    def _inputs(self) -> Inputs:
+        return Inputs(
+            {role: each.image for role, each in self.images.items() if each.image},
+            self._workspace.area,
+            self.options.model.currentData(),
+            self.buildings.layer(),
+            self.buildings.selected_only.isChecked(),
+            self.buildings.adds_detected.isChecked(),
+        )
 
-    def _choose_buildings(self) -> None:
-        self._choose_layers("FOOTPRINTS", [self.buildings.currentLayer()])
+    def _download_buildings(self, source: str) -> None:
+        if self.form.require("AREA", "EVENT_DATE"):
+            self._try(partial(self._jobs.download_buildings, source))
 
-    def _choose_model(self) -> None:
-        files = "Aftermath models (*.safetensors)"
-        model = self.model.currentData()
-        if model := model or QFileDialog.getOpenFileName(self, "Choose a model", "", files)[0]:
-            self._workspace.remember("MODEL", model)
-        self._refresh_soon()
-
-    def _choose_folder(self, path: str) -> None:
-        self._workspace.remember("folder", path)
-        self._refresh_soon()
+    def _detect(self) -> None:
+        inputs = self._inputs()
+        if problem := choices.detection_problem(inputs):
+            self.form.notices["PRE"].show_text(problem)
+        else:
+            self._try(partial(self._jobs.detect_buildings, inputs))
 
     def _assess(self) -> None:
         self.refresh()
-        if not self.start.isEnabled():
-            return
-        for name, choice in self.images.items():
-            self._choose_layers(name, choice.layers())
-        self._choose_buildings()
+        if self.start.isEnabled():
+            told_bytes = self.download_note.accept()
+            self._try(partial(self._jobs.assess, self._settled_inputs(), told_bytes))
+
+    def _add_missing(self) -> None:
+        self.buildings.add_detected()
+        self._assess()
+
+    def _fill(self) -> None:
+        told_bytes = self.download_note.accept()
+        self._try(partial(self._jobs.fill_gaps, self._settled_inputs(), told_bytes))
+
+    def _settled_inputs(self) -> Inputs:
+        """The guesses become her choice, so that a new layer does not change them."""
+        for each in self.images.values():
+            each.choose(each.image)
+        if self.buildings.layer():
+            self.buildings.settle()
+        return self._inputs()
+
+    def _try(self, start: Callable[[], None]) -> None:
         try:
-            self._start()
+            start()
         except (OSError, TransformError) as error:
-            self.run.notice.show_text(f"The assessment cannot start: {error}")
+            self.run.notice.show_text(f"This cannot start: {error}")
 
-    def _start(self) -> None:
-        workspace, buildings = self._workspace, self.buildings.currentLayer()
-        images = {name: each.layers() for name, each in self.images.items() if each.layers()}
-        title, (footprints, request) = images["POST"][0].name(), self._chosen(buildings)
-        imagery: Values = {}
-        copies: dict[Path, LayerCopier] = {}
-        for name, layers in images.items():
-            sources = []
-            for layer in layers:
-                if is_plain_raster(layer):
-                    imagery |= overrides(name, layer)
-                    sources.append(layer.source())
-                else:  # kept, so that reviewing needs no connection
-                    path = workspace.new_path(
-                        f"{layer.name()}-{name.lower()}{len(sources) or ''}", ".tif"
-                    )
-                    copies[path] = LayerCopier(layer, QgsProject.instance().transformContext())
-                    sources.append(str(path))
-            imagery[name] = sources
-        output = workspace.new_path(f"{title}-damage", ".gpkg")
-        if not workspace.reviews:
-            workspace.remember(
-                "reviews", str(workspace.folder / f"{file_name(title)}-reviews.gpkg")
-            )
-        reviews, origin = (
-            workspace.recall_path("reviews"),
-            Origin(
-                imagery,
-                self.model.currentData(),
-                {n: [k.id() for k in each] for n, each in images.items()},
-            ),
-        )
-        parameters = {
-            "FOOTPRINTS": footprints,
-            **imagery,
-            "MODEL": origin.model,
-            "REVIEWS": str(reviews) if reviews and reviews.exists() else None,
-            "CARRY_OVER": "no",  # the page Review follows her answer, or asks for it
-            "DEVICE": workspace.device,
-            "OUTPUT": str(output),
-        }
 
-        def assess() -> None:
-            self._fetch_warning = self.run.notice.text() if copies else ""
-            self.run.runner.algorithm(ASSESS, parameters, partial(self._show, output, origin))
-
-        if copies:
-            Download(copies, buildings, request, origin.model).start(self.run, assess)
-        else:
-            assess()
-
-    def _chosen(self, layer: QgsVectorLayer) -> tuple[Any, QgsFeatureRequest]:
-        """The buildings of the area, for Processing and as a request."""
-        is_selection = self.area.currentIndex() == SELECTED
-        footprints, request = (
-            QgsProcessingFeatureSourceDefinition(layer.id(), is_selection),
-            QgsFeatureRequest(),
-        )
-        if is_selection:
-            request.setFilterFids(layer.selectedFeatureIds())
-        elif self.area.currentIndex() == VISIBLE:
-            shown = self._canvas.mapSettings().destinationCrs()
-            transform = QgsCoordinateTransform(shown, layer.crs(), QgsProject.instance())
-            box = transform.transformBoundingBox(self._canvas.extent())
-            footprints.filterExpression = (
-                f"intersects_bbox($geometry, geom_from_wkt('{box.asWktPolygon()}'))"
-            )
-            request.setFilterRect(box)
-        return footprints, request
-
-    def _show(self, path: Path, origin: Origin, results: Values) -> None:
-        layer = QgsVectorLayer(f"{path}|layername={layer_name(path.stem)}", path.stem, "ogr")
-        origin.attach(layer)
-        add_on_top(layer)
-        switch_off(self._workspace.recall_layer("FOOTPRINTS"))
-        switch_off(self._workspace.layer)
-        self._workspace.work_on(layer)
-        self.counts.show_rows(["Grade", "Buildings"], tally_rows(results["tally"]))
-        reviewed = next(layer.getFeatures('"dmg_review" IS NOT NULL'), None) is not None
-        self.caution.setText(
-            ("Apart from your earlier verdicts, these" if reviewed else "These")
-            + " counts are the model's. Nobody has checked them. Review before you publish."
-        )
-        self.run.notice.show_text(f"{self._fetch_warning}\n{self.run.notice.text()}".strip())
-        self.onward.show()
-        if next(layer.getFeatures(f'"{OTHER_VERDICT}" IS NOT NULL'), None) is not None:
-            self.review_wanted.emit()
+def _engine_problem() -> str:
+    try:
+        find_engine()
+    except UserError as error:
+        return str(error)
+    return ""

@@ -8,17 +8,18 @@ from typing import Any
 
 from qgis.core import QgsFieldProxyModel, QgsProject, QgsRasterLayer, QgsVectorLayer
 from qgis.gui import QgsCollapsibleGroupBoxBasic, QgsFieldComboBox, QgsFileWidget, QgsMapCanvas
+from qgis.PyQt.QtCore import QTimer
 from qgis.PyQt.QtWidgets import QVBoxLayout, QWidget
 
-from ...algorithms.fetching import LayerCopier
 from ...algorithms.job import Values
-from ...algorithms.rasters import is_plain_raster
-from ...spec.declaration import AnyJob
-from ...spec.errors import UserError
 from ...spec.jobs.anomaly import HEATMAP, TRIAGE
 from .. import choices
-from ..downloads import is_download_agreed
-from ..layers import add_on_top
+from ..backdrops import Backdrops, LayerIds
+from ..downloads import Download, DownloadNote
+from ..event_fields import EventFields
+from ..image_choice import ImageChoice
+from ..inputs import Inputs, area_parameter, as_image
+from ..layers import add_on_top, project_layers
 from ..run_bar import RunBar
 from ..widgets import Form, PageButton, button, layer_box, narrow, row, text_label
 from ..workspace import Workspace
@@ -36,7 +37,8 @@ class QuickLookPage(QWidget):
     def __init__(self, workspace: Workspace, canvas: QgsMapCanvas) -> None:
         super().__init__()
         self._workspace = workspace
-        self.image, self.photos = layer_box("raster", "Choose…"), QgsFileWidget()
+        self.form, self.download_note = EventFields(workspace, canvas), DownloadNote(workspace)
+        self.image, self.photos = ImageChoice(workspace, "POST", "Choose…"), QgsFileWidget()
         self.photos.setStorageMode(QgsFileWidget.StorageMode.GetDirectory)
         self.hazard, self.hazard_field = layer_box("hazard", "None"), narrow(QgsFieldComboBox())
         self.hazard.setToolTip("For example population, or shaking. High values rank higher.")
@@ -51,20 +53,22 @@ class QuickLookPage(QWidget):
         self.page = PageButton("Open the page of all photos")
         self._lay_out()
 
-        self.image.activated.connect(self._choose_image)
+        # A picker changes while its layer is being deleted.
+        self._soon = QTimer(self, singleShot=True, interval=0, timeout=self._refresh)
         self.hazard.layerChanged.connect(self.hazard_field.setLayer)
         project = QgsProject.instance()
         project.layersWillBeRemoved.connect(self._end_tour)
         for signal in (
             *(self.hazard.layerChanged, self.photos.fileChanged),
             *(project.layersAdded, project.layersRemoved, project.readProject),
+            *(workspace.area_changed, workspace.event_date_changed, workspace.images_changed),
             *(self.run.runner.started, self.run.runner.ended),
         ):
-            signal.connect(self._refresh)
+            signal.connect(self._refresh_soon)
 
     def _lay_out(self) -> None:
-        self.form, weights = Form(), Form()
-        self.form.add("IMAGE", "Image after", self.image)
+        weights = Form()
+        self.form.add("POST", "Image after", self.image)
         self.form.add("PHOTOS", "Folder of photos", self.photos)
         weights.add("HAZARD", "Layer", self.hazard)
         weights.add("HAZARD_FIELD", "Field", self.hazard_field)
@@ -75,6 +79,7 @@ class QuickLookPage(QWidget):
         layout.addWidget(text_label("Find where to look first, without building outlines."))
         layout.addLayout(self.form)
         layout.addWidget(box)
+        layout.addWidget(self.download_note)
         layout.addLayout(row(self.heatmap, self.triage))
         layout.addWidget(self.run)
         layout.addWidget(self.outcome)
@@ -92,90 +97,99 @@ class QuickLookPage(QWidget):
             self.browser.marker.clear()
 
     def remove(self) -> None:
-        """Takes its mark off the map."""
+        """Takes its tool and its mark off the map."""
+        self.form.area.tool.remove()
         self.browser.show_tour(None)
         self.browser.marker.remove()
 
-    def _refresh(self, *_: object) -> None:
+    def _refresh_soon(self, *_: object) -> None:
+        self._soon.start()
+
+    def _refresh(self) -> None:
         if not self.isVisible():
             return
-        recall, layers = self._workspace.recall_layer, QgsProject.instance().mapLayers().values()
-        self.image.setLayer(
-            recall("IMAGE") or recall("POST") or choices.guess(list(layers))["POST"]
-        )
+        workspace, recall = self._workspace, self._workspace.recall_layer
+        self.image.recall(choices.guess(project_layers(), workspace.area)["POST"])
         is_idle, folder = not self.run.runner.is_busy, self.photos.filePath()
         is_folder = bool(folder) and Path(folder).is_dir()
-        problem = choices.image_problem(self.image.currentLayer())
+        inputs, has_area_problem = self._inputs(), bool(choices.area_problem(workspace.area))
+        problem = "" if has_area_problem else choices.post_problem(inputs, workspace.event_date)
         self.form.show_problems(
             {
-                "IMAGE": "" if folder else problem,
+                "POST": "" if folder else problem,
                 "PHOTOS": "There is no such folder." if folder and not is_folder else "",
             }
         )
-        self.heatmap.setEnabled(is_idle and not problem)
-        self.triage.setEnabled(is_idle and is_folder)
+        self.heatmap.setEnabled(is_idle and not (problem or has_area_problem))
+        self.triage.setEnabled(is_idle and is_folder and not has_area_problem)
+        if is_idle:
+            self.download_note.show_for(inputs if self.heatmap.isEnabled() else None)
         self.hazard_field.setEnabled(isinstance(self.hazard.currentLayer(), QgsVectorLayer))
         for see, keys in ((self.see_hotspots, _HOTSPOT_LAYERS), (self.see_photos, [_PHOTO_LAYER])):
             needed, tour = list(map(recall, keys)), self.browser.tour
             is_whole = all(each and each.isValid() for each in needed)
             see.setVisible(is_whole and not (tour and tour.layer is needed[0]))
 
-    def _choose_image(self) -> None:
-        image = self.image.currentLayer()
-        self._workspace.remember("IMAGE", image.id() if image else "")
-        self._refresh()
+    def _inputs(self) -> Inputs:
+        return Inputs({"POST": self.image.image}, self._workspace.area, _HEATMAP_MODEL)
 
     def _map(self) -> None:
-        image, model = self.image.currentLayer(), _HEATMAP_MODEL
-        outputs = {"OUTPUT": ".tif", "HOTSPOTS": "-hotspots.gpkg"}
-        done = partial(self._show_hotspots, image.id())
+        self.image.choose(self.image.image)
+        inputs, endings = self._inputs(), {"OUTPUT": ".tif", "HOTSPOTS": "-hotspots.gpkg"}
         try:
-            context = QgsProject.instance().transformContext()
-            tiles = (
-                0 if is_plain_raster(image) else LayerCopier(image, context).tile_count(None, model)
-            )
-        except UserError as error:
-            self.run.notice.show_text(str(error))
-            return
-        if is_download_agreed(self.run, tiles):
-            inputs = {"IMAGE": image.id(), "MAX_TILES": max(tiles, 1)}
-            self._start(HEATMAP, inputs, f"{image.name()}-heatmap", outputs, done)
-
-    def _rank(self) -> None:
-        folder, outputs = self.photos.filePath(), {"OUTPUT": ".gpkg", "REPORT": ".html"}
-        done = partial(self._show_photos, folder)
-        self._start(TRIAGE, {"PHOTOS": folder}, f"{Path(folder).name}-ranked", outputs, done)
-
-    def _start(
-        self, job: AnyJob, inputs: Values, name: str, endings: dict[str, str], done: Any
-    ) -> None:
-        try:
-            stem = self._workspace.new_path(name, *endings.values()).with_suffix("")
+            download = Download(self.run, self._workspace, inputs)
+            parameters = self._parameters(f"{self.image.image.title}-heatmap", endings)
         except OSError as error:
             self.run.notice.show_text(str(error))
             return
+        parameters |= as_image(download.imagery, "POST")
+        backdrops = Backdrops(self.run, self._workspace, inputs)
+
+        def show(results: Values) -> None:
+            self._show_hotspots(results)
+            backdrops.show(download.has_downloaded, self._tour_on)
+
+        start = partial(self.run.runner.algorithm, HEATMAP, parameters, show)
+        download.start(start, self.download_note.accept())
+
+    def _rank(self) -> None:
+        folder, endings = self.photos.filePath(), {"OUTPUT": ".gpkg", "REPORT": ".html"}
+        try:
+            parameters = self._parameters(f"{Path(folder).name}-ranked", endings)
+        except OSError as error:
+            self.run.notice.show_text(str(error))
+            return
+        done = partial(self._show_photos, folder)
+        self.run.runner.algorithm(TRIAGE, parameters | {"PHOTOS": folder}, done)
+
+    def _parameters(self, name: str, endings: dict[str, str]) -> Values:
+        """Returns what both jobs take. `endings` completes the file name of each output."""
+        stem = self._workspace.new_path(name, *endings.values()).with_suffix("")
         hazard, field = self.hazard.currentLayer(), self.hazard_field
-        parameters = {
-            **inputs,
+        return {
+            "AREA": area_parameter(self._workspace.area),
             "HAZARD": hazard and hazard.id(),
             "HAZARD_FIELD": field.currentField() if isinstance(hazard, QgsVectorLayer) else None,
             "DEVICE": self._workspace.device,
             **{output: f"{stem}{ending}" for output, ending in endings.items()},
         }
-        self.run.runner.algorithm(job, parameters, done)
 
-    def _show_hotspots(self, image_id: str, results: Values) -> None:
+    def _show_hotspots(self, results: Values) -> None:
         heat = QgsRasterLayer(results["OUTPUT"], "Damage heatmap", "gdal")
         hotspots = QgsVectorLayer(results["HOTSPOTS"], "Hotspots", "ogr")
         add_on_top(heat)
         add_on_top(hotspots)
-        for key, layer_id in zip(_HOTSPOT_LAYERS, (hotspots.id(), image_id, heat.id())):
+        self.browser.show_tour(None)
+        for key, layer_id in zip(_HOTSPOT_LAYERS, (hotspots.id(), "", heat.id())):
             self._workspace.remember(key, layer_id)
         text = "Hotspots in {searched_km2:,.1f} km²: {hotspot_count:,}. The worst comes first."
         if results["obscured_km2"] >= 0.05:
             text += " Cloud or smoke hid another {obscured_km2:,.1f} km², which was not searched."
         self.outcome.setText(text.format(**results))
         self.page.offer(None)
+
+    def _tour_on(self, image_ids: LayerIds) -> None:
+        self._workspace.remember(_HOTSPOT_LAYERS[1], " ".join(image_ids["POST"]))
         self._tour_hotspots()
 
     def _show_photos(self, folder: str, results: Values) -> None:
@@ -189,8 +203,10 @@ class QuickLookPage(QWidget):
         self._tour_photos()
 
     def _tour_hotspots(self) -> None:
-        layers = list(map(self._workspace.recall_layer, _HOTSPOT_LAYERS))
-        self.browser.show_tour(hotspot_tour(self, *layers) if all(layers) else None)
+        hotspots, images, heat = map(self._workspace.recall_layers, _HOTSPOT_LAYERS)
+        is_whole = hotspots and images and heat
+        tour = hotspot_tour(self, hotspots[0], images, heat[0]) if is_whole else None
+        self.browser.show_tour(tour)
         self._refresh()
 
     def _tour_photos(self) -> None:
@@ -199,5 +215,6 @@ class QuickLookPage(QWidget):
         self._refresh()
 
     def _end_tour(self, layer_ids: list[str]) -> None:
-        if set(map(self._workspace.recall, (*_HOTSPOT_LAYERS, _PHOTO_LAYER))) & set(layer_ids):
+        shown = " ".join(map(self._workspace.recall, (*_HOTSPOT_LAYERS, _PHOTO_LAYER)))
+        if set(shown.split()) & set(layer_ids):
             self.browser.show_tour(None)

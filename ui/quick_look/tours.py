@@ -4,10 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsFeatureRequest, QgsRasterLayer, QgsRectangle, QgsVectorLayer
+from qgis.core import (
+    QgsCoordinateReferenceSystem,
+    QgsFeatureRequest,
+    QgsRasterLayer,
+    QgsRasterProjector,
+    QgsRectangle,
+    QgsVectorLayer,
+)
 from qgis.PyQt.QtCore import QObject, Qt
 from qgis.PyQt.QtGui import QImage, QImageReader, QPainter
 
@@ -49,14 +57,14 @@ class Tour(QObject):
 
 
 def hotspot_tour(
-    parent: QObject, hotspots: QgsVectorLayer, image: QgsRasterLayer, heat: QgsRasterLayer
+    parent: QObject, hotspots: QgsVectorLayer, images: list[QgsRasterLayer], heat: QgsRasterLayer
 ) -> Tour:
-    """Returns the tour of a heatmap's hotspots. The three layers have the same CRS."""
+    """Returns the tour of a heatmap's hotspots."""
 
     def load(ids: list[int]) -> Callable[[Any], list[Pair]]:
-        shapes, clean, hot = list(map(hotspots.getGeometry, ids)), _Reader(image), _Reader(heat)
-        is_geographic = hotspots.crs().isGeographic()
-        return lambda _: [_hotspot(each, is_geographic, clean, hot) for each in shapes]
+        shapes, crs = list(map(hotspots.getGeometry, ids)), hotspots.crs()
+        clean, hot = [_Reader(each, crs) for each in reversed(images)], _Reader(heat, crs)
+        return lambda _: [_hotspot(each, crs.isGeographic(), clean, hot) for each in shapes]
 
     return Tour(parent, hotspots, load, lambda n: f"This hotspot covers {n['area_m2']:,.0f} m².")
 
@@ -75,36 +83,44 @@ def photo_tour(parent: QObject, photos: QgsVectorLayer, folder: Path) -> Tour:
 
 
 class _Reader:
-    """Draws part of a raster layer. Make it on the main thread, and use it on any."""
+    """Draws part of a raster layer in a CRS. Make it on the main thread, and use it on any."""
 
-    def __init__(self, layer: QgsRasterLayer) -> None:
+    def __init__(self, layer: QgsRasterLayer, crs: QgsCoordinateReferenceSystem) -> None:
         self._provider, self._renderer = layer.dataProvider().clone(), layer.renderer().clone()
         self._renderer.setInput(self._provider)
-        self._pixel = layer.rasterUnitsPerPixelY() if self._provider.xSize() else 0
+        self._projector = QgsRasterProjector()
+        self._projector.setCrs(layer.crs(), crs, layer.transformContext())
+        self._projector.setInput(self._renderer)
+        has_grid = self._provider.xSize() and layer.crs() == crs
+        self._pixel = layer.rasterUnitsPerPixelY() if has_grid else 0
 
     def picture(self, box: QgsRectangle) -> QImage:
         side = min(box.height() / self._pixel if self._pixel else math.inf, _MAX_PICTURE_PX / 2)
-        return self._renderer.block(1, box, math.ceil(side), math.ceil(side)).image()
+        return self._projector.block(1, box, math.ceil(side), math.ceil(side)).image()
 
 
-def _hotspot(shape: Any, is_geographic: bool, clean: _Reader, hot: _Reader) -> Pair:
+def _hotspot(shape: Any, is_geographic: bool, clean: list[_Reader], hot: _Reader) -> Pair:
     bounds = shape.boundingBox()
     aspect = 1 / math.cos(math.radians(bounds.center().y())) if is_geographic else 1
     least = _MIN_WIDTH_M / (_METRES_PER_DEGREE if is_geographic else 1)
     side = _CONTEXT * max(1.2 * bounds.width() / aspect, 1.2 * bounds.height(), least)
     box = QgsRectangle.fromCenterAndSize(bounds.center(), side * aspect, side)
-    picture = clean.picture(box)
-    heated = picture.copy()
-    painter = QPainter(heated)
-    painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-    painter.drawImage(heated.rect(), hot.picture(box))
-    painter.end()
+    picture = reduce(_overlaid, [each.picture(box) for each in clean])
     rings = [
         [((n.x() - box.xMinimum()) / box.width(), (box.yMaximum() - n.y()) / side) for n in ring]
         for part in shape.asGeometryCollection()
         for ring in part.asPolygon()
     ]
-    return Pair(picture, heated, _TITLES, rings, focus=1 / _CONTEXT)
+    return Pair(picture, _overlaid(picture, hot.picture(box)), _TITLES, rings, focus=1 / _CONTEXT)
+
+
+def _overlaid(lower: QImage, upper: QImage) -> QImage:
+    both = lower.copy()
+    painter = QPainter(both)
+    painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+    painter.drawImage(both.rect(), upper)
+    painter.end()
+    return both
 
 
 def _photo(path: Path) -> QImage | None:

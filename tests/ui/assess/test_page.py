@@ -4,29 +4,35 @@ import sys
 from random import Random
 
 from osgeo import gdal
-from qgis.core import QgsRasterLayer, QgsRectangle
-from qgis.PyQt.QtCore import Qt, QTimer
+from qgis.core import QgsFeature, QgsGeometry, QgsRasterLayer, QgsRectangle, QgsVectorLayer
+from qgis.PyQt.QtCore import QPoint, Qt, QTimer
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QApplication, QListWidget, QMessageBox
 
 from aftermath.tools.town import NORTH, WEST, draw_town
 from aftermath.ui import downloads
-from aftermath.ui.assess.page import SELECTED, VISIBLE
+from aftermath.ui.area.choice import EXTENT
 
 
 def test_layers_are_guessed_by_date_and_problems_stand_beside_their_field(user, project):
+    district = QgsVectorLayer("Polygon?crs=EPSG:32616", "osm districts", "memory")
+    feature = QgsFeature()
+    feature.setGeometry(QgsGeometry.fromRect(QgsRectangle(WEST, NORTH - 900, WEST + 900, NORTH)))
+    district.dataProvider().addFeature(feature)
+    project.addMapLayer(district)
+    user.wait()
     page = user.dock.assess
     post, pre = (each.first for each in page.images.values())
-    shown = [each.currentText() for each in (post, pre, page.buildings)]
+    shown = [each.currentText() for each in (post, pre, page.buildings.box)]
     assert shown == ["flight B", "flight A", "<b>houses"]
-    assert "xBD" in page.card.text()
+    assert "xBD" in page.options.card.text()
     assert page.start.isEnabled()
 
     QTest.keyClick(pre, Qt.Key.Key_End)
-    page.area.setCurrentIndex(SELECTED)
+    page.buildings.selected_only.setChecked(True)
     page.refresh()
     problems = {name: each.text() for name, each in page.form.notices.items() if each.isVisible()}
-    assert set(problems) == {"PRE", "AREA"}
+    assert set(problems) == {"PRE", "FOOTPRINTS"}
     assert "image from after" in problems["PRE"]
     assert not page.start.isEnabled()
     assert project.readEntry("aftermath", "PRE")[0] == post.currentLayer().id()
@@ -35,19 +41,21 @@ def test_layers_are_guessed_by_date_and_problems_stand_beside_their_field(user, 
 def test_the_map_extent_is_assessed_alone_and_keeps_its_verdicts_in_a_new_run(user, project):
     dock, extent = user.dock, QgsRectangle(WEST, NORTH - 100, WEST + 100, NORTH)
     user.canvas.setExtent(extent)
-    dock.assess.area.setCurrentIndex(VISIBLE)
+    user.canvas.setLayers(project.mapLayersByName("flight A"))
+    user.choose_text(dock.assess.form.area.box, EXTENT)
     user.press(dock.assess.start)
     (houses,), first = project.mapLayersByName("<b>houses"), dock.workspace.layer
-    assert 0 < first.featureCount() == len(list(houses.getFeatures(user.canvas.extent()))) < 40
-    assert "Destroyed" in dock.assess.counts.text()
-    assert "Nobody has checked them" in dock.assess.caution.text()
+    middles = [each.geometry().centroid().asPoint() for each in houses.getFeatures()]
+    assert 0 < first.featureCount() == sum(map(user.canvas.extent().contains, middles)) < 40
+    assert "Destroyed" in dock.assess.outcome.counts.text()
+    assert "Nobody has checked them" in dock.assess.outcome.caution.text()
 
-    user.click(dock.assess.onward)
+    user.click(dock.assess.outcome.onward)
     (building,) = user.grade(1, lambda _: "2")
     dock.turn_to(dock.assess)
-    user.canvas.setExtent(extent)
     user.press(dock.assess.start)
     assert dock.workspace.layer is not first
+    assert dock.workspace.layer.featureCount() == first.featureCount()  # though the map has moved
     assert dock.workspace.layer.getFeature(building)["dmg_review"] == 2
 
 
@@ -68,11 +76,11 @@ def test_two_halves_of_an_image_are_assessed_and_reviewed_as_one(user, project, 
     page = user.dock.assess
     QTimer.singleShot(0, choose_the_halves)
     user.press(page.images["POST"].more)
-    assert [each.name() for each in page.images["POST"].layers()] == ["half 1", "half 2"]
+    assert [each.name() for each in page.images["POST"].image.layers] == ["half 1", "half 2"]
     user.press(page.start)
     graded = user.dock.workspace.layer.getFeatures('"damage" IS NOT NULL')
     assert {n.geometry().boundingBox().xMinimum() > WEST + 210 for n in graded} == {False, True}
-    user.click(page.onward)
+    user.click(page.outcome.onward)
     user.until(lambda: user.dock.review.station.view.pair)
     assert user.dock.review.station.view.pair.right
 
@@ -96,7 +104,7 @@ def test_a_tile_service_is_fetched_once_she_agrees_and_kept_for_reviewing(
         finally:
             server.kill()
     assert not answers
-    user.click(dock.assess.onward)
+    user.click(dock.assess.outcome.onward)
     user.until(lambda: dock.review.station.view.pair)
     assert dock.review.station.view.pair.left
     assert dock.review.station.view.pair.right
@@ -111,8 +119,16 @@ def test_verdicts_on_another_image_are_shown_and_count_once_she_carries_them_ove
     project.addMapLayer(QgsRasterLayer(str(later), "later"))
     dock.turn_to(dock.assess)
     QTest.keyClick(dock.assess.images["POST"].first, Qt.Key.Key_End)
+    user.wait()
+    assert dock.assess.start.text() == "Grade all again"
     user.press(dock.assess.start)
-    layer = dock.workspace.layer
+    layer, outcome = dock.workspace.layer, dock.assess.outcome
+    assert "Less damage" in outcome.changes.text()
+    user.click(outcome.only_changes, QPoint(5, 8))
+    assert project.layerTreeRoot().checkedLayers()[0].name() == "What changed"
+    assert layer not in project.layerTreeRoot().checkedLayers()
+    user.press(outcome.onward)
+    assert layer in project.layerTreeRoot().checkedLayers()
     assert "3 verdicts came from" in review.carry_over.question.text()
     assert not dock.report.start.isEnabled()
     assert not list(layer.getFeatures('"dmg_review" IS NOT NULL'))
@@ -124,6 +140,71 @@ def test_verdicts_on_another_image_are_shown_and_count_once_she_carries_them_ove
     user.press(review.carry_over.change)
     user.press(review.carry_over.yes)
     assert [layer.getFeature(each)["dmg_review"] for each in ids] == [3, 3, 3]
+
+
+def test_a_later_image_fills_the_gaps_and_each_building_is_reviewed_on_its_own_image(
+    user, project, town, tmp_path
+):
+    def add_half(name, left, day):
+        path, tags = str(tmp_path / f"{name}.tif"), [f"ACQUISITIONDATETIME={day}"]
+        gdal.Translate(path, str(town.post), srcWin=[left, 0, 420, 560], metadataOptions=tags)
+        return project.addMapLayer(QgsRasterLayer(path, name))
+
+    page, workspace = user.dock.assess, user.dock.workspace
+    project.removeMapLayer(project.mapLayersByName("flight B")[0])
+    add_half("west", 0, "2024-05-11")
+    user.wait()
+    user.press(page.start)
+    first = {each.id(): each["damage"] for each in workspace.layer.getFeatures("damage >= 0")}
+    assert not page.use_later.isVisible()
+
+    add_half("east", 420, "2024-05-14")
+    user.wait()
+    user.press(page.use_later)
+    assert page.fill.text() == f"Fill {workspace.layer.featureCount() - len(first)} gaps"
+    user.press(page.fill)
+    filled = {each.id(): each["damage"] for each in workspace.layer.getFeatures("damage >= 0")}
+    assert first.items() < filled.items()
+    (changes,) = project.mapLayersByName("What changed")
+    assert [n["change"] for n in changes.getFeatures()] == ["Newly graded"] * (
+        len(filled) - len(first)
+    )
+
+    user.press(page.outcome.onward)
+    station = user.dock.review.station
+    for building in (min(first), min(filled.keys() - first.keys())):
+        station.session.pick(building)
+        user.until(lambda shown=building: station.shown_id == shown and station.view.pair)
+        assert station.view.pair.right
+
+
+def test_buildings_without_an_outline_are_reported_and_added(user, project):
+    page, workspace = user.dock.assess, user.dock.workspace
+    (houses,) = project.mapLayersByName("<b>houses")
+    houses.setSubsetString("fid % 2 = 0")
+    user.press(page.start)
+    assert re.match(r"About [3-6]\d% of the buildings", page.outcome.missing.text())
+    user.press(page.outcome.add_missing)
+    assert workspace.layer.featureCount() > 1.5 * houses.featureCount()
+    assert page.buildings.adds_detected.isChecked()
+    assert not page.outcome.add_missing.isVisible()
+
+
+def test_buildings_are_detected_in_the_area_and_again_for_a_larger_one(user, project):
+    page = user.dock.assess
+    project.removeMapLayer(project.mapLayersByName("<b>houses")[0])
+    user.canvas.setLayers(project.mapLayersByName("flight A"))
+    user.canvas.setExtent(QgsRectangle(WEST, NORTH - 100, WEST + 100, NORTH))
+    user.choose_text(page.form.area.box, EXTENT)
+    user.wait()
+    assert page.start.isEnabled()
+    user.press(page.buildings.detect)
+    assert 5 < page.buildings.layer().featureCount() < 40
+    user.canvas.zoomByFactor(2)
+    user.choose_text(page.form.area.box, EXTENT)
+    user.wait()
+    assert "another area" in page.form.notices["FOOTPRINTS"].text()
+    assert not page.start.isEnabled()
 
 
 def test_she_can_insist_on_an_image_that_was_refused(user, project, town, tmp_path):

@@ -1,0 +1,1 @@
+"""The area that limits every job of the panel."""

@@ -1,0 +1,1 @@
+"""The window in which she chooses scenes from a catalog."""
