@@ -21,6 +21,7 @@ from qgis.PyQt.QtGui import QIcon
 
 from ..bridge.pool import borrowed_worker
 from ..bridge.python import find_engine
+from ..bridge.worker import ResultsFeedback
 from ..spec.checks import Refusal
 from ..spec.declaration import AnyJob, Results
 from ..spec.errors import Cancelled, UserError
@@ -37,15 +38,6 @@ from .request import RequestReader
 Values = dict[str, Any]
 
 _LAYER_OUTPUTS = (Kind.OUTPUT_LAYER, Kind.OUTPUT_RASTER)
-
-
-class ResultsFeedback(QgsProcessingFeedback):
-    """A feedback that also receives the job's structured results, or the refusal that ended it."""
-
-    def __init__(self) -> None:
-        super().__init__(False)
-        self.results: Values = {}
-        self.refusal: Refusal | None = None
 
 
 class JobAlgorithm(QgsProcessingAlgorithm):

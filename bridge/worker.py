@@ -25,6 +25,15 @@ _TEXT_SECONDS = 5.0
 _KEPT_ERROR_LINES = 40
 
 
+class ResultsFeedback(QgsProcessingFeedback):
+    """A feedback that also receives the job's structured results, or the refusal that ended it."""
+
+    def __init__(self) -> None:
+        super().__init__(False)
+        self.results: dict[str, Any] = {}
+        self.refusal: Refusal | None = None
+
+
 class Worker:
     """One process of the engine, which runs one job at a time."""
 
@@ -61,7 +70,8 @@ class Worker:
                 progress.show(message)
             elif isinstance(message, wire.Log):
                 push = feedback.pushWarning if message.warning else feedback.pushInfo
-                push(message.text)
+                if not (message.repeats_result and isinstance(feedback, ResultsFeedback)):
+                    push(message.text)
             elif isinstance(message, wire.Done):
                 return message.results
             elif isinstance(message, wire.Failed):

@@ -43,6 +43,7 @@ class Log:
 
     text: str
     warning: bool = False
+    repeats_result: bool = False  # the panel words that result itself
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,10 @@ from qgis.core import (
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QObject, Qt, pyqtSignal
 
-from ..algorithms.job import JobAlgorithm, ResultsFeedback, Values
+from ..algorithms.job import JobAlgorithm, Values
 from ..bridge.pool import borrowed_worker
 from ..bridge.python import find_engine
+from ..bridge.worker import ResultsFeedback
 from ..spec.checks import SKIP_CHECKS, Check
 from ..spec.declaration import AnyJob
 from ..spec.errors import Cancelled, UserError

@@ -172,7 +172,8 @@ def _missing_provenance(coverage: Coverage, has_pre: bool, progress: Progress) -
     progress.warn(
         f"About {share} of the visible buildings have no footprint, so they are in no total. To "
         f"grade them too, {'' if has_pre else 'give a pre-event image and '}set ADD_DETECTED to "
-        "yes. If you mean only a part of the image, give it as AREA."
+        "yes. If you mean only a part of the image, give it as AREA.",
+        repeats_result=True,
     )
     return {entries.MISSING_FOOTPRINTS: share}
 

@@ -35,8 +35,8 @@ class Progress:
     def log(self, text: str) -> None:
         self.send(wire.Log(without_secrets(text)))
 
-    def warn(self, text: str) -> None:
-        self.send(wire.Log(without_secrets(text), warning=True))
+    def warn(self, text: str, *, repeats_result: bool = False) -> None:
+        self.send(wire.Log(without_secrets(text), True, repeats_result))
 
     def counter(self, text: str, total: int) -> Callable[[int], None]:
         """A function to call with each number of items done. It raises once the user cancels."""

@@ -37,6 +37,7 @@ from ..workspace import Workspace
 from .scene_list import PREVIEW_PX, SceneItem, SceneList
 
 CATALOG_SETTING = "aftermath/catalog"
+MAX_PREVIEW_FILES = 40  # each costs some requests; as many of Maxar's cover about 1,000 km²
 _ANOTHER_CATALOG = "Another STAC catalog…"
 _TITLES = {"PRE": "Before the disaster", "POST": "After the disaster"}
 
@@ -89,7 +90,7 @@ class SceneDialog(QDialog):
 
     def done(self, result: int) -> None:
         """Stops all requests. If she accepted, her choice becomes the panel's."""
-        self._soon.timeout.disconnect()
+        self._soon.blockSignals(True)
         self.run.runner.cancel()
         self._previews.cancel()
         if result == QDialog.DialogCode.Accepted:
@@ -183,8 +184,12 @@ class SceneDialog(QDialog):
         if item is None or self._previews.is_busy:
             return
         item.is_asked_for, self._previewed = True, item
-        path = QgsProcessingUtils.generateTempFilename("preview.jpg")
         files = Image(scenes=[item.scene]).web_files
+        if len(files) > MAX_PREVIEW_FILES:
+            item.show_size(f"It has {len(files):,} files in your area, too many for a preview.")
+            self._preview_soon()
+            return
+        path = QgsProcessingUtils.generateTempFilename("preview.jpg")
         parameters = {
             "IMAGE": files,
             "AREA": self._area,

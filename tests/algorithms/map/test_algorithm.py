@@ -18,8 +18,8 @@ from qgis.core import (
     QgsReadWriteContext,
 )
 
-from aftermath.algorithms.job import ResultsFeedback
 from aftermath.algorithms.map import buildings, pages, pdf
+from aftermath.bridge.worker import ResultsFeedback
 from aftermath.engine.jobs import run_job
 from aftermath.engine.runtime.progress import Progress
 from aftermath.spec.grades import GRADES

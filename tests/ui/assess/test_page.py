@@ -184,6 +184,7 @@ def test_buildings_without_an_outline_are_reported_and_added(user, project):
     houses.setSubsetString("fid % 2 = 0")
     user.press(page.start)
     assert re.match(r"About [3-6]\d% of the buildings", page.outcome.missing.text())
+    assert "ADD_DETECTED" not in page.run.notice.text()
     user.press(page.outcome.add_missing)
     assert workspace.layer.featureCount() > 1.5 * houses.featureCount()
     assert page.buildings.adds_detected.isChecked()
