@@ -50,7 +50,12 @@ def detect_buildings(
     predictor = Predictor(checkpoint, device, progress)
 
     def cores(pictures: Tensor) -> Tensor:
-        return predictor.embed(Crops.of_pictures(pictures))[:, CORE]
+        """A second look, in a mirror, makes other mistakes, and the mean has fewer."""
+        straight, mirrored = (
+            predictor.embed(Crops.of_pictures(each))[:, CORE]
+            for each in (pictures, _mirrored(pictures))
+        )
+        return (straight + _mirrored(mirrored)) / 2
 
     rule, batch_size = checkpoint.crop_rule, predictor.batch_size
     grid = SlidingWindow(imagery, rule, cores, 1, batch_size, _OVERLAP, area, _REACH_M)
@@ -72,3 +77,8 @@ def detect_buildings(
             f"The image '{imagery.title}' shows no ground{where}. Choose a clearer image."
         )
     return DetectedBuildings(np.concatenate(wkb), np.concatenate(scores), grid.seen_m2 / 1e6)
+
+
+def _mirrored(pictures: Tensor) -> Tensor:
+    """Mirrors square pictures in a diagonal. Doing it twice gives them back."""
+    return pictures.flip(-2, -1).transpose(-2, -1)
