@@ -29,6 +29,7 @@ _REACH_PX = round(REACH_M / _PIXEL_M) + 4
 # From the unit square to metres east and north of the middle.
 _WINDOW = Affines.of((TILE_M, 0, -TILE_M / 2, 0, -TILE_M, TILE_M / 2, 0, 0, 1))
 _PEAK_PX = 4
+_STEP_M = 0.25  # shifts are rounded, so that faint noise in an image does not change its crops
 _FAINT_EDGE = 6.0
 # Broader patterns, such as the rows of a suburb, fit at many shifts.
 _BROADEST_M = 40.0
@@ -77,8 +78,20 @@ class Fit:
         height = float(scores[row, column])
         top, left = max(row - _PEAK_PX, 0), max(column - _PEAK_PX, 0)
         scores[top : row + _PEAK_PX + 1, left : column + _PEAK_PX + 1] = 0
-        shift_px = np.array([low[1] + column - _REACH_PX, _REACH_PX - low[0] - row])
-        return Peak(shift_px * _PIXEL_M, height, height / (float(scores.max()) + 1e-9))
+        row, column = low + np.array([row, column])
+        east, south = _summit(self.scores[row], column), _summit(self.scores[:, column], row)
+        shift_m = np.array([east - _REACH_PX, _REACH_PX - south]) * _PIXEL_M
+        return Peak(
+            np.round(shift_m / _STEP_M) * _STEP_M, height, height / (float(scores.max()) + 1e-9)
+        )
+
+
+def _summit(scores: Floats, at: int) -> float:
+    """Returns where a parabola through a peak and its two neighbours is highest."""
+    before, top, after = scores.take([at - 1, at, at + 1], mode="clip").tolist()
+    return float(
+        at + np.clip((after - before) / max(4 * top - 2 * (before + after), 1e-9), -0.5, 0.5)
+    )
 
 
 def image_edges(imagery: Imagery, centre: Floats) -> Tensor | None:

@@ -177,7 +177,7 @@ class Assessor:
     def _report(self, observations: Observations, progress: Progress) -> dict[str, str]:
         """Tells the user what was found out about the imagery, and returns it for the layer."""
         pre, moved = self.extractor.pre, observations.describe_shifts()
-        if pre and not observations.has_status(Status.OK).any():
+        if pre and not observations.has_status(Status.OK, Status.NO_BUILDING).any():
             progress.warn(
                 f"The pre-event image '{pre.title}' shows none of these buildings. Check that it "
                 "is of the same place."
