@@ -30,7 +30,7 @@ _OFFSETS: dict[str, Callable[[Floats], Floats]] = {
     "85 m between two halves": lambda xy: np.where(
         xy[:, :1] > np.median(xy[:, 0]), (60, 0), (-20, 30)
     ),
-    "waves of 50 m, with slopes up to 3%": lambda xy: (50, 40) * np.sin(xy / 1700 + (0, 1.6)),
+    "waves of 50 m, with slopes up to 3%": lambda xy: np.sin(xy / 1700 + (0, 1.6)) * np.r_[50, 40],
 }
 _TOLERANCE_M = 8
 _FALSE_PER_TILE, _CLEARANCE = 25, 0.01  # the clearance is a share of a tile's width

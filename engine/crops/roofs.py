@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import threading
 from functools import cache
-from typing import Any
 
 import numpy as np
 import shapely
@@ -54,8 +53,8 @@ def roof_maps(pictures: Tensor) -> Tensor:
 @cache
 def _network() -> BuildingNetwork:
     network = load_building_model(str(BUNDLED_FOLDER / "buildings.safetensors")).network
-    move: Any = folded(network, Crops.noise(1, 32)).to
-    network = move(memory_format=torch.channels_last)
+    network = folded(network, Crops.noise(1, 32))
+    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     if has_fast_bfloat16():
         network.use_bfloat16()
     return network

@@ -87,7 +87,7 @@ class BuildingDataset:
         local = LocalMap.of(tile.footprints, tile.extent)
         step_m = self.width_m / (2 if is_training else 1)
         windows = windows_inside(cast(shapely.Polygon, local.extent), self.width_m, step_m)
-        ruins = shapely.Polygon()
+        ruins: shapely.Geometry = shapely.Polygon()
         if not tile.pre:
             if (shift := _shift_on_post(tile)) is None:
                 return []
