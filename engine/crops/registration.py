@@ -21,7 +21,7 @@ from .edge_matching import REACH_M, Fit, Peak, image_edges, outline_edges
 
 _SMALL_SCENE_TILES, _MIN_SAMPLE, _BUILDINGS_PER_SAMPLE = 100, 32, 250
 # The model has learned to bear less than this, and outlines are seldom drawn any closer.
-_MIN_DATE_SHIFT_M, _MIN_FOOTPRINT_SHIFT_M = 1.5, 3.0
+_MIN_DATE_SHIFT_M, _MIN_FOOTPRINT_SHIFT_M = 1.5, 2.0
 # The height and the lead of a clear peak. Among more shifts, chance gives higher peaks.
 _CLEAR_NEAR, _CLEAR_FAR, _CLEAR_LEAD, _NEAR_M = 5.0, 6.0, 1.35, 25.0
 _MIN_OUTLINES = 4  # fewer may fit other houses by chance
@@ -144,7 +144,7 @@ class Registration:
             if on_pre is None:
                 on_pre = on_post - _if_over(dates, _MIN_DATE_SHIFT_M)
             else:
-                dates = _if_over(on_post - on_pre, _MIN_FOOTPRINT_SHIFT_M)
+                dates = on_post - on_pre
         return np.r_[_if_over(on_pre, _MIN_FOOTPRINT_SHIFT_M), _if_over(dates, _MIN_DATE_SHIFT_M)]  # type: ignore[no-any-return]
 
     def _match(self, tile: int, pair: int) -> Floats | None:
@@ -204,7 +204,7 @@ class Registration:
         centre = (lon_lat[members].min(axis=0) + lon_lat[members].max(axis=0)) / 2
         centre_m = self._on_image_m(centre[None])
         around = np.flatnonzero((np.abs(self._tiles_m - centre_m) < 1.2 * TILE_M).all(axis=1))
-        others = np.concatenate([members[:0], *map(self._tiles.members, around)])
+        others = np.concatenate([members[:0], *map(self._tiles.members, around.tolist())])
         is_inside = (np.abs(self._on_image_m(lon_lat[others]) - centre_m) < TILE_M / 2).all(axis=1)
         return centre, others[is_inside]
 
