@@ -42,7 +42,7 @@ format: $(READY)  ## Fix what the linter can, and format the code
 locks: $(READY)  ## Renew the installer's lock files, after a change to engine/requirements.txt
 	$(RUN) python -m aftermath.tools.locks
 
-demo: $(READY)  ## Assess a drawn town, or PRE=... POST=... FOOTPRINTS=..., into demo/
+demo: $(READY)  ## Assess and map a drawn town, or PRE=... POST=... FOOTPRINTS=..., into demo/
 	$(RUN) python -m aftermath.tools.demo demo $(DEMO_INPUTS)
 
 zip:  ## Write the plugin to dist/aftermath-<version>.zip

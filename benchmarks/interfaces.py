@@ -103,7 +103,6 @@ def panel_buttons(dock: Dock, jobs: Jobs, folder: Path) -> dict[str, Callable[[]
 
     return {
         "assess": partial(press, dock.assess, dock.assess.start),
-        "summarize": partial(press, dock.report, dock.report.start),
         "heatmap": find_hotspots,
         "triage": partial(press, dock.quick_look, dock.quick_look.triage),
     }

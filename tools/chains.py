@@ -38,7 +38,7 @@ DEFINITIONS: dict[str, tuple[str, str, list[Step]]] = {
             ("assess", {**_IMAGERY, "MODEL": "MODEL", **_REVIEWS}, {}, {"OUTPUT": "damage"}),
             (
                 "summarize",
-                {"ZONES": "ZONES", **_REVIEWS},
+                {"ZONES": "ZONES", **_REVIEWS, "IMAGE": "POST"},
                 {"INPUT": "assess"},
                 {"OUTPUT": "totals", "REPORT": "report"},
             ),

@@ -1,39 +1,45 @@
-"""Assess a drawn town, or your own data, in headless QGIS. Leaves a layer, a project and a map."""
+"""Assess a drawn town, or your own data, in headless QGIS, and write the deliverables."""
 
 from __future__ import annotations
 
 import argparse
+import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
+import pyogrio.raw
+import rasterio
+import shapely
 from osgeo import gdal
 from qgis.core import (
     QgsApplication,
-    QgsCoordinateTransform,
-    QgsLayoutExporter,
-    QgsLayoutItemLabel,
-    QgsLayoutItemLegend,
-    QgsLayoutItemMap,
-    QgsLayoutSize,
-    QgsMapLayer,
-    QgsPrintLayout,
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProject,
     QgsRasterLayer,
     QgsReferencedRectangle,
     QgsSettings,
-    QgsTextFormat,
     QgsVectorLayer,
 )
-from qgis.PyQt.QtCore import QRectF, QSettings
+from qgis.PyQt.QtCore import QSettings
+from rasterio.transform import from_origin
 
-from ..algorithms.job import JobAlgorithm
+from ..algorithms.job import JobAlgorithm, Values
+from ..engine.io.vectors.layers import read_layer
+from ..spec.errors import UserError
+from ..spec.formats import LAYER_SEPARATOR
+from ..spec.grades import GRADES
 from ..spec.jobs.assess import ASSESS
-from .town import draw_town
+from ..spec.jobs.reviews import CHECK_QUEUE
+from ..spec.reviews import CHECK, Review, ReviewFile
+from ..ui.deliver.package import MAP_FILE, package_name, write_package
+from ..ui.tasks import run_job
+from ..ui.workspace import file_name
+from .open_data import EVENT_DATE
+from .town import AVENUE_XS, CRS, HEIGHT_M, NORTH, WEST, WIDTH_M, draw_town
 
-MAP_WIDTH_MM, MAP_HEIGHT_MM, MARGIN_MM, HEADING_MM, LEGEND_MM = 150, 96, 4, 12, 12
-DOTS_PER_INCH = 130
+CHECKS, DOTS_PER_INCH = 40, 100
 
 
 class PrintedFeedback(QgsProcessingFeedback):
@@ -82,49 +88,51 @@ def fill_project(project: QgsProject, pre: Path | None, post: Path, output: str)
     project.viewSettings().setDefaultViewExtent(extent)
 
 
-def draw_map(project: QgsProject, source: str, path: Path) -> None:
-    """The post-event image beside the same with the grades on it."""
-    (after,), (damage,) = map(project.mapLayersByName, ("After", "Building damage"))
-    layout = QgsPrintLayout(project)
-    layout.initializeDefaults()
-    step, bottom = MAP_WIDTH_MM + MARGIN_MM, HEADING_MM + MAP_HEIGHT_MM
-    page = QgsLayoutSize(2 * step + MARGIN_MM, bottom + LEGEND_MM)
-    layout.pageCollection().page(0).setPageSize(page)
-    panels = {f"After the event: {source}": [after], "Graded by Aftermath": [damage, after]}
-    for number, (heading, layers) in enumerate(panels.items()):
-        left = MARGIN_MM + number * step
-        panel = QgsLayoutItemMap(layout)
-        panel.attemptSetSceneRect(QRectF(left, HEADING_MM, MAP_WIDTH_MM, MAP_HEIGHT_MM))
-        panel.setLayers(layers)
-        panel.zoomToExtent(
-            QgsCoordinateTransform(damage.crs(), after.crs(), project)
-            .transformBoundingBox(damage.extent())
-            .scaled(1.04)
-        )
-        label, text_format = QgsLayoutItemLabel(layout), QgsTextFormat()
-        text_format.setSize(15)
-        label.setTextFormat(text_format)
-        label.setText(heading)
-        label.attemptSetSceneRect(QRectF(left, MARGIN_MM, MAP_WIDTH_MM, HEADING_MM - MARGIN_MM))
-        layout.addLayoutItem(panel)
-        layout.addLayoutItem(label)
-    _add_legend(layout, damage, QRectF(MARGIN_MM, bottom + 1, 2 * MAP_WIDTH_MM, LEGEND_MM))
-    image = QgsLayoutExporter(layout).renderPageToImage(0, dpi=DOTS_PER_INCH)
-    if not image.save(str(path)):
-        raise SystemExit(f"Cannot write {path}.")
+def write_districts(path: Path) -> Path:
+    """Cuts the drawn town along its avenues."""
+    edges = WEST + np.array([0, *AVENUE_XS, WIDTH_M + 40])
+    boxes = shapely.to_wkb(shapely.box(edges[:-1], NORTH - HEIGHT_M, edges[1:], NORTH))
+    names = np.array(["West End", "Old Town", "Eastside"], object)
+    pyogrio.raw.write(path, boxes, [names], ["name"], geometry_type="Polygon", crs=CRS)
+    return path
 
 
-def _add_legend(layout: QgsPrintLayout, layer: QgsMapLayer, box: QRectF) -> None:
-    legend = QgsLayoutItemLegend(layout)
-    legend.setAutoUpdateModel(False)
-    legend.model().rootGroup().clear()
-    node = legend.model().rootGroup().addLayer(layer)
-    node.setCustomProperty("legend/title-style", "hidden")
-    legend.setSplitLayer(True)
-    legend.setColumnCount(5)
-    legend.setColumnSpace(8)
-    legend.attemptSetSceneRect(box)
-    layout.addLayoutItem(legend)
+def write_population(path: Path) -> Path:
+    """Makes up 30 people for each hectare of the drawn town."""
+    grid = {"width": 5, "height": 3, "transform": from_origin(WEST, NORTH, 100, 100), "crs": CRS}
+    with rasterio.open(path, "w", driver="GTiff", count=1, dtype="float32", **grid) as raster:
+        raster.write(np.full((1, 3, 5), 30, np.float32))
+    return path
+
+
+def simulate_checks(damage: str, path: Path) -> Path:
+    """Does the blind random check, with the grades that were drawn in place of a person's."""
+    path.unlink(missing_ok=True)
+    (reviews := ReviewFile(path)).create()
+    source = f"{damage}{LAYER_SEPARATOR}damage"
+    queue = run_job(CHECK_QUEUE, {"INPUT": source, "REVIEWS": str(path)}, PrintedFeedback())
+    layer = read_layer(source, ["drawn"])
+    places, drawn = layer.footprints().lon_lat.tolist(), layer.columns["drawn"]
+    turns = list(zip(queue["ids"], queue["samples"], queue["units"]))[:CHECKS]
+    reviews.add(
+        Review(*places[key - 1], GRADES[drawn[key - 1]], CHECK, "the demo", sample, unit)
+        for key, sample, unit in turns
+    )
+    return path
+
+
+def deliver(folder: Path, counting: Values, images: Values) -> Path:
+    """Writes the package as the panel's page Deliver does, and a picture of its map."""
+    package = folder / file_name(package_name(counting.get("TITLE")))
+    shutil.rmtree(package, ignore_errors=True)
+    try:
+        write_package(package, counting | images, images, PrintedFeedback())
+    except UserError as error:
+        raise SystemExit(str(error)) from error
+    with gdal.config_option("GDAL_PAM_ENABLED", "NO"):
+        page = gdal.OpenEx(str(package / MAP_FILE), open_options=[f"DPI={DOTS_PER_INCH}"])
+        gdal.Translate(str(folder / "damage.png"), page)
+    return package
 
 
 def main() -> None:
@@ -135,21 +143,34 @@ def main() -> None:
     options = parser.parse_args()
     folder: Path = options.folder.resolve()
     pre, post, footprints = options.pre, options.post, options.footprints
-    if not (pre or post or footprints):
+    if is_drawn := not (pre or post or footprints):
         print("Drawing a town. It is not real imagery.")
         town = draw_town(folder / "town")
         pre, post, footprints = town.pre, town.post, town.footprints
     folder.mkdir(parents=True, exist_ok=True)
 
     application = start_qgis(folder / ".settings")
-    inputs = {"PRE": pre, "POST": post, "FOOTPRINTS": footprints}
-    output = assess({**inputs, "OUTPUT": folder / "damage.gpkg"})
+    inputs = {"PRE": pre, "POST": post, "FOOTPRINTS": footprints, "OUTPUT": folder / "damage.gpkg"}
+    counting: Values = {"INPUT": (output := assess(inputs))}
+    if is_drawn:
+        print(f"Simulating {CHECKS} blind checks.")
+        reviews = simulate_checks(output, folder / "reviews.gpkg")
+        assess(inputs | {"REVIEWS": reviews})
+        counting |= {
+            "TITLE": "Tornado in a drawn town",
+            "EVENT_DATE": EVENT_DATE,
+            "CREDITS": "The town and its people are made up, and the checks are simulated.",
+            "REVIEWS": str(reviews),
+            "ZONES": str(write_districts(folder / "town" / "districts.gpkg")),
+            "POPULATION": str(write_population(folder / "town" / "population.tif")),
+        }
+    package = deliver(folder, counting, {"IMAGE": str(post), "PRE": pre and str(pre)})
     project = QgsProject()
     fill_project(project, pre, post, output)
     project.write(str(folder / "damage.qgz"))
-    draw_map(project, post.name if options.post else "a drawn town", folder / "damage.png")
     del project  # it must not outlive QGIS
     application.exitQgis()
+    print(f"The map, the report and the data are in {package}")
     print(f"Wrote damage.gpkg, damage.qgz and damage.png in {folder}")
 
 

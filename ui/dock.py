@@ -11,9 +11,9 @@ from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QFrame, QScrollArea, QTabWidget, QWidget
 
 from .assess.page import AssessPage
+from .deliver.page import DeliverPage
 from .engine_page import EnginePage
 from .quick_look.page import QuickLookPage
-from .report_page import ReportPage
 from .review.page import ReviewPage
 from .tasks import Runner
 from .workspace import Workspace
@@ -25,6 +25,7 @@ class Dock(QgsDockWidget):
     """Each project gets new pages, so that they show nothing of the last one."""
 
     layer_wanted = pyqtSignal(QgsVectorLayer)  # as QGIS's active layer
+    designer_wanted = pyqtSignal(object)  # for this print layout
 
     def __init__(self, canvas: QgsMapCanvas, open_installer: Callable[[], None]) -> None:
         super().__init__("Aftermath")
@@ -50,10 +51,10 @@ class Dock(QgsDockWidget):
             QuickLookPage(workspace, canvas),
             AssessPage(workspace, canvas),
         )
-        self.review, self.report = ReviewPage(workspace, canvas), ReportPage(workspace)
+        self.review, self.deliver = ReviewPage(workspace, canvas), DeliverPage(workspace)
         self.engine = EnginePage(workspace, self._open_installer)
-        self._pages = (self.quick_look, self.assess, self.review, self.report, self.engine)
-        for page, title in zip(self._pages, ("Quick look", "Assess", "Review", "Report", "Setup")):
+        self._pages = (self.quick_look, self.assess, self.review, self.deliver, self.engine)
+        for page, title in zip(self._pages, ("Quick look", "Assess", "Review", "Deliver", "Setup")):
             scroller = QScrollArea()
             scroller.setWidget(page)
             scroller.setWidgetResizable(True)
@@ -64,7 +65,8 @@ class Dock(QgsDockWidget):
         self.setWidget(self.tabs)
         self.assess.review_wanted.connect(lambda: self.turn_to(self.review))
         self.review.layer_wanted.connect(self.layer_wanted)
-        self.review.report_wanted.connect(lambda: self.turn_to(self.report))
+        self.deliver.designer_wanted.connect(self.designer_wanted)
+        self.review.report_wanted.connect(lambda: self.turn_to(self.deliver))
 
     def _stop(self, *, wait: bool) -> None:
         self.tabs.hide()

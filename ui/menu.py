@@ -72,6 +72,7 @@ class Menu:
         if not self.dock:
             self.dock = Dock(cast(Any, self._iface.mapCanvas()), self._open_engine_dialog)
             self.dock.layer_wanted.connect(self._iface.setActiveLayer)
+            self.dock.designer_wanted.connect(self._iface.openLayoutDesigner)
             self._iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.dock)
         self.dock.setUserVisible(True)
 

@@ -28,7 +28,8 @@ from ...bridge.python import find_engine
 from ...spec.errors import UserError
 from ...spec.grades import GRADES
 from ...spec.jobs.map import MAP
-from ...spec.jobs.summarize import SUMMARIZE
+from ...spec.jobs.summarize import SUMMARIZE, Heading
+from ...spec.situation import Situation, plain_text
 from ...spec.staging import staged
 from ...spec.stored_totals import PROPERTY, StoredTotals
 from ..destination import LAYOUT_ROLE, ROLE_PROPERTY
@@ -43,7 +44,7 @@ from .sheet import TEMPLATE, Content, Sheet, private_sheet
 
 LAYOUT_NAME = "Damage map"
 _SHARED = {each.name for each in SUMMARIZE.parameters} - {"IMAGE", "OUTPUT"}
-_DRAWING_ONLY = ("INPUT", "ZONES", "ZONE_FIELD", "CARRY_OVER", "TITLE")
+_CHANGING_TOTALS = {"REVIEWS", "POPULATION", "CLASSES", "MIN_AREA"}
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,8 @@ class MapAlgorithm(JobAlgorithm):
         """Opens and checks all the inputs that need the main thread."""
         self._request = RequestReader(self, parameters, context).read(MAP)
         arguments = self._request.arguments
+        # INPUT has no name yet where QGIS must copy its features.
+        self._heading = MAP.read_arguments(arguments | {"INPUT": "a copy"}).heading
         if arguments["LAYERS"] and Path(arguments["LAYERS"]).exists():
             raise UserError(f"'{arguments['LAYERS']}' exists already. Give a new name as LAYERS.")
         self._template = Path(arguments["TEMPLATE"] or TEMPLATE)
@@ -116,8 +119,7 @@ class MapAlgorithm(JobAlgorithm):
             files = self._summarize.processAlgorithm(self._counting, context, steps)
             layers = (QgsVectorLayer(files[name], name, "ogr") for name in ("EXPORT", "OUTPUT"))
             counted = _Counted.of(next(layers), next(layers), transforms)
-        situation = counted.totals["situation"]
-        situation["title"] = arguments["TITLE"] or situation["title"]
+        _retitle(counted.totals["situation"], self._heading)
         with (
             plain_errors(feedback),
             working_folder() as folder,
@@ -157,7 +159,7 @@ class MapAlgorithm(JobAlgorithm):
         """The run of `summarize` that wrote ZONES, unless a parameter asks for other totals."""
         arguments = self._request.arguments
         asked = (each for each in MAP.parameters if arguments[each.name] != each.default)
-        if not parameters.get("ZONES") or {n.name for n in asked} & _SHARED - {*_DRAWING_ONLY}:
+        if not parameters.get("ZONES") or any(each.name in _CHANGING_TOTALS for each in asked):
             return None
         buildings, zones = (self._layer(name, parameters, context) for name in ("INPUT", "ZONES"))
         if zones and zones.providerType() == "ogr":  # the file's own style has its newest totals
@@ -202,6 +204,7 @@ class MapAlgorithm(JobAlgorithm):
         group.setItemVisibilityChecked(False)
         group.setExpanded(False)
         sheet.layout.setName(name)
+        sheet.layout.undoStack().stack().clear()
         manager.addLayout(sheet.layout)
         return name
 
@@ -217,6 +220,16 @@ def _rasters(given: object, context: QgsProcessingContext) -> list[Any]:
         for each in values
         if each
     ]
+
+
+def _retitle(situation: Situation, heading: Heading) -> None:
+    """What is typed for the map stands above what was typed for `summarize`."""
+    situation["title"] = plain_text(heading.title) or situation["title"]
+    situation["event_date"] = str(heading.event_date or situation["event_date"])
+    situation["post_date"] = str(heading.post_date or situation["post_date"])
+    situation["pre_date"] = str(heading.pre_date or situation["pre_date"])
+    if heading.credits:
+        situation["sources"]["Credits"] = plain_text(heading.credits)
 
 
 def _check_same_buildings(

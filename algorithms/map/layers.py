@@ -169,7 +169,7 @@ def _fill(colour: str, edge: str, width_mm: float) -> Any:
 
 def _cased_outline(colour: str, width_mm: float, casing: str | None = _INK) -> Any:
     """Returns a line with a darker or lighter edge, which shows on any imagery."""
-    symbol = _fill("0,0,0,0", casing or colour, width_mm + 0.25 * bool(casing))
+    symbol = _fill("0,0,0,0", casing or colour, width_mm + 0.4 * bool(casing))
     line = _fill("0,0,0,0", colour, width_mm)
     symbol.appendSymbolLayer(line.takeSymbolLayer(0))
     return symbol

@@ -20,6 +20,7 @@ from qgis.core import (
     QgsGeometry,
     QgsMapSettings,
     QgsPoint,
+    QgsPointXY,
     QgsProcessingFeedback,
     QgsRasterLayer,
     QgsRectangle,
@@ -40,9 +41,9 @@ from .buildings import NO_GRADE, Building, BuildingReader, Sample, Thinning, wor
 from .imagery import render_backdrop
 
 MM_PER_INCH = 25.4
-_MAX_DPI = 200
+MAX_DPI = 200
 _MAX_PIXELS = 24e6  # of all pages together, which a PDF stores in about 13 MB
-_MIN_SCALE, _MARGIN = 1000, 1.06
+_MIN_SCALE, _MARGIN = 1000, 1.02
 _ROUND_SCALES = (1, 1.1, 1.25, 1.4, 1.6, 1.8, 2, 2.25, 2.5, 3, 3.5, 4, 4.5, 5, 6, 7, 8, 9, 10)
 _CELL_MM = 5
 _MIN_OUTLINE_MM = 1.1  # smaller buildings are drawn as dots
@@ -103,7 +104,7 @@ class PagePlanner:
         self.everything = buildings.read(self.crs, None, feedback)
         self._zones = zones.read(self.crs, context)
         self._analysed = self._analysed_area()
-        self.dpi = _MAX_DPI
+        self.dpi = MAX_DPI
 
     def plan(
         self, frames: Frames, images: Sequence[QgsRasterLayer], folder: Path, *, zone_pages: bool
@@ -111,7 +112,7 @@ class PagePlanner:
         """Yields the pages, and sets `dpi` so that all of them fit in one PDF."""
         zones = self._worst_zones() if zone_pages else []
         inches = frames.map_mm.width() * frames.map_mm.height() / MM_PER_INCH**2
-        self.dpi = min(_MAX_DPI, int(math.sqrt(_MAX_PIXELS / inches / (len(zones) + 1))))
+        self.dpi = min(MAX_DPI, int(math.sqrt(_MAX_PIXELS / inches / (len(zones) + 1))))
         for number, zone in enumerate([None, *zones]):
             self._feedback.setProgressText(f"Preparing page {number + 1} of {len(zones) + 1}")
             self._feedback.setProgress(100 * number / (len(zones) + 1))
@@ -137,7 +138,7 @@ class PagePlanner:
             return area.makeValid()
         graded = [each.centre for each in self.everything.buildings if each.grade != NO_GRADE]
         hull = QgsGeometry.fromMultiPointXY(graded).convexHull()
-        margin_m = max(15, 1.5 * self.everything.usual_size_m, hull.length() / 400)
+        margin_m = max(20, 2 * self.everything.usual_size_m, hull.length() / 400)
         return hull.buffer(margin_m, 4)
 
     def _page(
@@ -160,10 +161,7 @@ class PagePlanner:
         width_m = max(_CLOSE_UP_M, _CLOSE_UP_BUILDINGS * size_m)
         own = list(compress(sample.buildings, _are_inside(sample.buildings, outline)))
         places = worst_places(own, width_m, frames.close_ups)
-        close_ups = [
-            QgsRectangle.fromCenterAndSize(each, width_m, width_m * frames.close_up_aspect)
-            for each in places
-        ]
+        close_ups = [_on_image(n, width_m, width_m * frames.close_up_aspect, seen) for n in places]
         building_mm = size_m / metres_per_mm
         are_dots = building_mm < _MIN_OUTLINE_MM or sample.thinning.step > 1
         tables = _Tables(package, self.crs, self._context)
@@ -283,6 +281,17 @@ def _with_buildings(seen: QgsGeometry, sample: Sample, metres_per_mm: float) -> 
     }
     squares = (QgsRectangle(x, y, x + size_m, y + size_m) for x, y in cells)
     return QgsGeometry.unaryUnion([seen.makeValid(), *map(QgsGeometry.fromRect, squares)])
+
+
+def _on_image(centre: QgsPointXY, width: float, height: float, seen: QgsGeometry) -> QgsRectangle:
+    """Returns a rectangle around the centre, moved inward where it would leave the image."""
+    x, y = centre.x(), centre.y()
+    for part in seen.asGeometryCollection():
+        if part.contains(centre):
+            box = part.boundingBox()
+            x = min(max(x, box.xMinimum() + width / 2), box.xMaximum() - width / 2)
+            y = min(max(y, box.yMinimum() + height / 2), box.yMaximum() - height / 2)
+    return QgsRectangle.fromCenterAndSize(QgsPointXY(x, y), width, height)
 
 
 def _framed(box: QgsRectangle, frame_mm: QSizeF) -> QgsRectangle:

@@ -54,7 +54,7 @@ def html_texts(situation: Situation, page: Page, *, lists_zones: bool) -> dict[s
     """Returns the texts that are HTML, by the names of their variables."""
     dates = describe_dates(situation).items()
     sources = [
-        f"<b>{escape(name)}:</b> {escape(_short(text, 400))}"
+        f"<b>{escape(name)}:</b> {escape(_short(text, 600))}"
         for name, text in situation["sources"].items()
     ]
     parts = [_totals(page.figures, "Buildings in this zone" if page.is_zone else "Buildings")]
@@ -72,7 +72,7 @@ def html_texts(situation: Situation, page: Page, *, lists_zones: bool) -> dict[s
     return {
         "dates": "<br>".join(f"{label}: <b>{escape(text)}</b>" for label, text in dates),
         "totals": "".join(parts),
-        "sources": "<br>".join([*sources, _SMALL_PRINT]),
+        "sources": f"{' &nbsp; '.join(sources)}<br>{_SMALL_PRINT}",
     }
 
 

@@ -10,7 +10,7 @@ from aftermath.ui import tasks
 
 
 def test_a_blind_check_verifies_the_report(user, review, project):
-    report, node = user.dock.report, project.layerTreeRoot().findLayer(review.session.layer)
+    report, node = user.dock.deliver, project.layerTreeRoot().findLayer(review.session.layer)
     user.start("check")
     user.until(lambda: review.station.view.pair)
     assert not node.isVisible()
@@ -24,18 +24,19 @@ def test_a_blind_check_verifies_the_report(user, review, project):
     assert "of 25 blind checks" in review.learning.text()
     user.press(report.start)
     assert "Corrected" in report.counts.text()
-    assert Path(report.page.path).is_file()
+    assert Path(report.map.path).is_file()
     assert project.mapLayersByName("Damage by zone")
 
     path, dock = project.fileName(), user.dock
     project.write()
     project.clear()
-    assert not dock.report.counts.text()
-    assert not dock.report.page.path
+    assert not dock.deliver.counts.text()
+    assert not dock.deliver.map.path
     project.read(path)
     dock.turn_to(dock.review)
     user.until(lambda: dock.review.station.view.pair)
-    assert not project.layerTreeRoot().children()[0].isVisible()  # the zones would hide the roofs
+    (zones,) = project.mapLayersByName("Damage by zone")
+    assert not project.layerTreeRoot().findLayer(zones).isVisible()  # it would tint the roofs
     assert len(dock.review.session.ledger.counted) == 25
     assert dock.assess.images["PRE"].first.currentText() == "flight A"
 

@@ -23,6 +23,7 @@ class Desktop:
         self.canvas = QgsMapCanvas(self.window)
         self.mapCanvas = lambda: self.canvas
         self.setActiveLayer = self.canvas.setCurrentLayer
+        self.openLayoutDesigner = [].append
         self.addDockWidget = self.window.addDockWidget
         self.removeDockWidget = self.window.removeDockWidget
         self.addToolBarIcon, self.removeToolBarIcon = self.bar.addAction, self.bar.removeAction

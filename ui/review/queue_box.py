@@ -68,7 +68,7 @@ class QueueBox(QWidget):
         self.bar.setValue(min(own.done, self.bar.maximum()) if own else 0)
         self._advised = next_queue(progress, session.learning, size) if session else queue
         self.onward.setVisible(bool(session and session.is_listed and self._advised != queue))
-        advice = QUEUES[self._advised].title if self._advised else "Write the report"
+        advice = QUEUES[self._advised].title if self._advised else "Deliver the map and the report"
         self.onward.setText(f"Best next step: {advice}")
 
     def _follow_advice(self) -> None:

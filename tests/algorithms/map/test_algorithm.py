@@ -13,7 +13,6 @@ import shapely
 from osgeo import gdal
 from PIL import ImageColor
 from qgis.core import (
-    QgsLayoutExporter,
     QgsProcessingException,
     QgsReadWriteContext,
 )
@@ -79,7 +78,9 @@ def work(processing, town, tmp_path_factory):
 
 
 @pytest.fixture
-def draw(processing, work, town, tmp_path):
+def draw(processing, work, town, tmp_path, monkeypatch):
+    monkeypatch.setattr(pages, "MAX_DPI", 60)
+
     def run(**changes):
         inputs = {"INPUT": work.damage, "ZONES": work.totals, "IMAGE": str(town.post)}
         parameters = inputs | {"OUTPUT": str(tmp_path / "map.pdf")} | changes
@@ -90,13 +91,20 @@ def draw(processing, work, town, tmp_path):
 
 def test_each_page_is_georeferenced_and_has_the_totals_of_summarize(draw, work, town, tmp_path):
     before = set(town.post.parent.iterdir())
-    path = draw(PRE=str(town.pre), ZONE_PAGES="yes")
+    path = draw(PRE=str(town.pre), ZONE_PAGES="yes", PRE_DATE="2 Jan 2024")
     assert set(town.post.parent.iterdir()) == before
     assert [each.name for each in tmp_path.iterdir()] == ["map.pdf"]
     assert len(gdal.Open(path).GetSubDatasets()) == 3  # no page for the zone without buildings
 
     texts = [text_of(path, page) for page in (1, 2, 3)]
-    for words in (TITLE, NOT_VALIDATED, "2024-05-09", "Before", "Not analysed", *ZONE_NAMES[:2]):
+    for words in (
+        TITLE,
+        NOT_VALIDATED,
+        "2024-05-09",
+        "Before, 2024-01-02",
+        "Not analysed",
+        *ZONE_NAMES[:2],
+    ):
         assert words in texts[0]
     zones = {each["name"]: each for each in work.situation["zones"]}
     shown = [zones[re.search("Building damage: (.*?)(  |\n)", each)[1]] for each in texts[1:]]
@@ -130,9 +138,7 @@ def test_the_layout_is_edited_and_reused_as_a_template(draw, tmp_path, qgis_new_
     layout = project.layoutManager().layoutByName("Damage map")
     assert len(layout.itemById("map").layers()) > 3
     assert all(each.isValid() for each in project.mapLayers().values())
-    QgsLayoutExporter(layout).exportToPdf(
-        str(tmp_path / "kept.pdf"), QgsLayoutExporter.PdfExportSettings()
-    )
+    assert "Смерч" in layout.itemById("title").currentText()
 
     for name in ("locator", "after-2", "before-2", "after-3", "before-3"):
         layout.removeLayoutItem(layout.itemById(name))
@@ -149,10 +155,11 @@ def test_the_layout_is_edited_and_reused_as_a_template(draw, tmp_path, qgis_new_
 def test_too_many_buildings_zones_or_bytes_are_cut_down(draw, work, monkeypatch):
     monkeypatch.setattr(buildings, "MAX_DRAWN", 40)
     monkeypatch.setattr(pages, "MAX_ZONE_PAGES", 1)
-    monkeypatch.setattr(pdf, "MAX_BYTES", 700_000)
+    monkeypatch.setattr(pages, "MAX_DPI", 130)  # the PDF would have 900,000 bytes
+    monkeypatch.setattr(pdf, "MAX_BYTES", 600_000)
     path = draw(ZONE_PAGES="yes")
     assert len(gdal.Open(path).GetSubDatasets()) == 2
-    assert gdal.VSIStatL(path).size < 700_000
+    assert gdal.VSIStatL(path).size < 600_000
     assert "1 in 4 buildings is drawn" in text_of(path)
     assert re.search(f"Assessed +{work.situation['whole']['assessed']}", text_of(path))
 

@@ -130,13 +130,13 @@ def test_verdicts_on_another_image_are_shown_and_count_once_she_carries_them_ove
     user.press(outcome.onward)
     assert layer in project.layerTreeRoot().checkedLayers()
     assert "3 verdicts came from" in review.carry_over.question.text()
-    assert not dock.report.start.isEnabled()
+    assert not dock.deliver.start.isEnabled()
     assert not list(layer.getFeatures('"dmg_review" IS NOT NULL'))
     review.session.pick(ids[0])
     assert "on another image, which does not count: destroyed" in review.station.caption.text()
 
     user.press(review.carry_over.no)
-    assert dock.report.start.isEnabled()
+    assert dock.deliver.start.isEnabled()
     user.press(review.carry_over.change)
     user.press(review.carry_over.yes)
     assert [layer.getFeature(each)["dmg_review"] for each in ids] == [3, 3, 3]

@@ -58,7 +58,7 @@ def test_the_map_follows_the_verdicts_and_a_switch_shows_it_without_them(user, r
 
     user.click(review.without_verdicts, QPoint(8, 8))
     assert column(layer, layer.renderer().classAttribute()) == before
-    user.dock.turn_to(user.dock.report)
+    user.dock.turn_to(user.dock.deliver)
     assert layer.renderer().classAttribute() == "damage"
 
 
