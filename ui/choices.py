@@ -125,6 +125,8 @@ def _image_problem(image: Image, inputs: Inputs) -> str:
     """Of several rasters, some may lie beside the buildings."""
     if image.scenes and not inputs.area:
         return "A catalog's image needs an area. Draw one above."
+    if inputs.area and not MadeFor(image.searched_area).covers(inputs.area):
+        return "It was found for another area. Press Find images again."
     layers = image.layers
     for layer in layers:
         if problem := _raster_problem(layer):

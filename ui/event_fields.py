@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import datetime as dt
+
 from qgis.core import QgsProject, QgsProviderRegistry, QgsRasterLayer, QgsSettings
 from qgis.gui import QgsMapCanvas
 from qgis.PyQt.QtWidgets import QWidget
 
+from ..spec.jobs.imagery import MAX_AREA_KM2
 from ..spec.services import STREET_MAP
-from .area.choice import AreaChoice
+from .area.choice import AreaChoice, area_km2
 from .choices import area_problem
 from .event_date import EventDateEdit
 from .layers import STREET_MAP_ROLE, project_layers, role_of, set_role
@@ -23,7 +26,8 @@ class EventFields(Form):
 
     def __init__(self, workspace: Workspace, canvas: QgsMapCanvas) -> None:
         super().__init__()
-        self._workspace, self._wanted = workspace, set[str]()
+        self._workspace = workspace
+        self._max_km2: float | None = None  # of the service that she could not ask yet
         self.area, self.date = AreaChoice(workspace, canvas), EventDateEdit(workspace)
         self.street_map = button(
             "Add a street map to draw on", _add_street_map, "It is loaded from the internet."
@@ -48,29 +52,32 @@ class EventFields(Form):
         self._hint.setVisible([role_of(each) for each in layers] == [STREET_MAP_ROLE])
         self._show_own_problems()
 
-    def require(self, *names: str) -> bool:
-        """Returns whether AREA and EVENT_DATE, as named, are given. It asks for those that lack."""
-        self._wanted = set(names)
+    def require(self, max_km2: float) -> dt.date | None:
+        """Returns the date, if a service can be asked. Otherwise it says what is lacking."""
+        self._max_km2 = max_km2
         problems = self._show_own_problems()
         if problems["EVENT_DATE"]:
             self.date.setFocus()
-        if not any(problems.values()):
-            self._wanted = set()
-        return not any(problems.values())
+        if any(problems.values()):
+            return None
+        self._max_km2 = None
+        return self._workspace.event_date
 
     def _show_own_problems(self) -> dict[str, str]:
-        workspace = self._workspace
-        problems = {"AREA": area_problem(workspace.area), "EVENT_DATE": self.date.problem()}
-        if "AREA" in self._wanted and not workspace.area:
+        area, limit = self._workspace.area, self._max_km2
+        problems = {"AREA": area_problem(area), "EVENT_DATE": self.date.problem()}
+        if limit and not area:
             problems["AREA"] = "First draw the area, or choose one in the list."
-        if "EVENT_DATE" in self._wanted and not (workspace.event_date or problems["EVENT_DATE"]):
+        elif limit and area and (area_km2(area) or 0) > limit:
+            problems["AREA"] = f"This source takes at most {limit:,} km². Draw a smaller area."
+        if limit and not (self._workspace.event_date or problems["EVENT_DATE"]):
             problems["EVENT_DATE"] = "First give the day of the disaster, as in 2023-02-06."
         for name, problem in problems.items():
             self.notices[name].show_text(problem)
         return problems
 
     def _find(self) -> None:
-        if self.require("AREA", "EVENT_DATE") and (day := self._workspace.event_date):
+        if day := self.require(MAX_AREA_KM2):
             SceneDialog(self.find, self._workspace, day).open()
 
 

@@ -12,7 +12,7 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
-from .images import Image, found_scenes, recall_image, remember_image
+from .images import Image, found_image, recall_image, remember_image
 from .layers import project_layers, role_of
 from .widgets import layer_box, row, text_label, tool_button
 from .workspace import Workspace
@@ -35,7 +35,7 @@ class ImageChoice(QWidget):
     def recall(self, guessed: QgsRasterLayer | None) -> None:
         """Shows her choice, or else the guess."""
         self.image = image = recall_image(self._workspace, self._role, guessed)
-        found = Image(scenes=found_scenes(self._workspace, self._role))
+        found = found_image(self._workspace, self._role)
         self.first.setExceptedLayerList(list(filter(role_of, project_layers())))
         self.first.setAdditionalItems([f"From the catalog: {found.title}"] if found else [])
         if image.scenes:
@@ -53,7 +53,7 @@ class ImageChoice(QWidget):
         if layer := self.first.layer(index):
             self.choose(Image([layer]))
         else:
-            self.choose(Image(scenes=found_scenes(self._workspace, self._role) if index else []))
+            self.choose(found_image(self._workspace, self._role) if index else Image())
 
     def _choose_several(self) -> None:
         offered = list(filter(None, map(self.first.layer, range(self.first.count()))))

@@ -24,6 +24,7 @@ class Image:
 
     layers: Sequence[QgsRasterLayer] = ()
     scenes: Sequence[Acquisition] = ()
+    searched_area: str = ""  # of scenes, as `MadeFor.hull`: they lack their files elsewhere
 
     def __bool__(self) -> bool:
         return bool(self.layers or self.scenes)
@@ -50,16 +51,17 @@ def day_of(scene: Acquisition) -> date:
     return date_in(scene["acquired"]) or date.min
 
 
-def found_scenes(workspace: Workspace, name: str) -> list[Acquisition]:
+def found_image(workspace: Workspace, name: str) -> Image:
     """Returns the scenes that she last took from a catalog for POST or PRE."""
-    return list(json.loads(workspace.recall(f"{name}_SCENES") or "[]"))
+    scenes = json.loads(workspace.recall(f"{name}_SCENES") or "[]")
+    return Image((), scenes, workspace.recall(f"{name}_SCENES_AREA"))
 
 
 def recall_image(workspace: Workspace, name: str, guessed: QgsRasterLayer | None = None) -> Image:
     """Returns her choice for POST or PRE, or else the guess."""
     chosen = workspace.recall(name)
     if chosen == _CATALOG:
-        return Image(scenes=found_scenes(workspace, name))
+        return found_image(workspace, name)
     layers = workspace.recall_layers(name)
     return Image(layers if layers or chosen == _NONE or not guessed else [guessed])
 
@@ -68,6 +70,7 @@ def remember_image(workspace: Workspace, name: str, image: Image) -> None:
     """Stores her choice for POST or PRE in the project."""
     if image.scenes:
         workspace.remember(f"{name}_SCENES", json.dumps(image.scenes))
+        workspace.remember(f"{name}_SCENES_AREA", image.searched_area)
     ids = " ".join(each.id() for each in image.layers)
     workspace.remember(name, _CATALOG if image.scenes else ids or _NONE)
     workspace.images_changed.emit()

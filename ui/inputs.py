@@ -54,7 +54,7 @@ class Inputs:
 
 @dataclass(frozen=True)
 class MadeFor:
-    """The area in which the panel downloaded or detected a layer of buildings."""
+    """The area in which the panel searched for scenes, or for a layer of buildings."""
 
     hull: str  # as WKT in longitude and latitude; empty for a whole image
 
@@ -73,10 +73,12 @@ class MadeFor:
         layer.setCustomProperty(_MADE_FOR_PROPERTY, self.hull)
 
     def covers(self, area: QgsVectorLayer) -> bool:
-        """Whether the buildings were sought in nearly all of this area."""
+        """Whether nearly all of this area was searched."""
+        if not self.hull:
+            return True
         wanted = _hull(area)
         rest = wanted.difference(QgsGeometry.fromWkt(self.hull))
-        return not self.hull or rest.area() <= _MAX_UNCOVERED_SHARE * wanted.area()
+        return rest.area() <= _MAX_UNCOVERED_SHARE * wanted.area()
 
 
 def area_parameter(area: QgsVectorLayer | None) -> str | None:

@@ -66,7 +66,8 @@ def row(*widgets: QWidget) -> QHBoxLayout:
 
 
 def narrow(box: Any) -> Any:
-    """Keeps a long entry from widening the panel."""
+    """Keeps a long entry from widening the panel, and the wheel from changing the entry."""
+    box.wheelEvent = lambda event: event.ignore()
     box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     box.setMinimumContentsLength(8)
     return box

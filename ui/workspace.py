@@ -21,6 +21,7 @@ _SCOPE = "aftermath"
 _PROPERTY = "aftermath/origin"
 DEVICE_SETTING, _REVIEWER_SETTING = "aftermath/device", "aftermath/reviewer"
 ZONE_TOTALS = "totals"  # the key of the last report's layer
+HEATMAP_LAYER = "heat"
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from qgis.core import (
     Qgis,
     QgsCoordinateReferenceSystem,
@@ -15,7 +17,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 from qgis.gui import QgsMapCanvas
-from qgis.PyQt.QtCore import QTimer
+from qgis.PyQt.QtCore import QEvent, QObject, Qt, QTimer
 from qgis.PyQt.QtWidgets import QVBoxLayout, QWidget
 
 from ...algorithms.compat import TransformError
@@ -36,6 +38,10 @@ from .map_tool import HOW_TO_DRAW, AreaTool
 
 EXTENT, SELECTION = "Take the map's extent", "Take the selected polygons"
 _MAX_MEASURED_POLYGONS = 500
+_STEPPING_KEYS = (
+    *(Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_Left, Qt.Key.Key_Right),
+    *(Qt.Key.Key_Home, Qt.Key.Key_End, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown),
+)
 _OUTLINE = {"style": "no", "outline_color": "#0b57d0", "outline_width": "0.7"}
 
 
@@ -56,6 +62,7 @@ class AreaChoice(QWidget):
         layout.addWidget(self.notice)
         self.setFocusProxy(self.box)
 
+        self.box.installEventFilter(self)
         self.box.activated.connect(self._choose)
         self.draw.clicked.connect(self._toggle_tool)
         self.tool.drawn.connect(self._take_drawing)
@@ -68,6 +75,13 @@ class AreaChoice(QWidget):
             signal.connect(self._show_soon)
         project.layersAdded.connect(self._clear_notice)
         self._show()
+
+    def eventFilter(self, watched: QObject | None, event: Any) -> bool:
+        """A key opens the list. Stepping through it closed would replace her drawing."""
+        is_key = event.type() == QEvent.Type.KeyPress
+        if steps := is_key and (event.key() in _STEPPING_KEYS or event.text().isalnum()):
+            self.box.showPopup()
+        return bool(steps)
 
     def hideEvent(self, event: object) -> None:
         self.tool.end()

@@ -65,7 +65,8 @@ class Outcome(QWidget):
         """Says what share of the visible buildings has no outline."""
         self.missing.show_text(
             f"About {share:.0%} of the buildings that are visible in the image have no outline, "
-            "so these counts are too low. If you mean only a part of the image, draw an area."
+            "so these counts are too low."
+            + ("" if self._workspace.area else " If you mean only a part of it, draw an area.")
             + ("" if can_add else " With an image from before, they can be detected.")
         )
         self.add_missing.setVisible(can_add)

@@ -14,6 +14,7 @@ from qgis.PyQt.QtWidgets import QScrollArea, QVBoxLayout, QWidget
 from ...algorithms.compat import TransformError
 from ...bridge.python import find_engine
 from ...spec.errors import UserError
+from ...spec.jobs.footprints import MAX_AREA_KM2
 from .. import choices
 from ..downloads import DownloadNote
 from ..event_fields import EventFields
@@ -29,6 +30,8 @@ from .buildings_choice import BuildingsChoice
 from .jobs import Jobs
 from .options import Options
 from .outcome import Outcome
+
+_LAYOUT_MS = 2000  # within this time after a job, the page has grown by its result
 
 
 class AssessPage(QWidget):
@@ -67,9 +70,8 @@ class AssessPage(QWidget):
             *(runner.started, runner.ended),
         ):
             signal.connect(self._refresh_soon)
-        # It waits until the page is laid out anew.
-        self._scrolling = QTimer(self, singleShot=True, interval=300, timeout=self._scroll_down)
-        runner.ended.connect(lambda _: self._scrolling.start())
+        self._just_ended = QTimer(self, singleShot=True, interval=_LAYOUT_MS)
+        runner.ended.connect(lambda _: self._just_ended.start())
         self.refresh()
 
     def _lay_out(self) -> None:
@@ -136,12 +138,15 @@ class AssessPage(QWidget):
         if self._later:
             self.use_later.setText(f"Use the later image of {choices.layer_date(self._later)}")
 
-    def _scroll_down(self) -> None:
+    def resizeEvent(self, event: Any) -> None:
         """On a small screen, a result or an error would be out of sight."""
+        if self._just_ended.isActive():
+            self._scroll_to(self.start.y())
+
+    def _scroll_to(self, top: int) -> None:
         scroller = self.parentWidget() and self.parentWidget().parentWidget()
         if isinstance(scroller, QScrollArea):
-            # The end of the page, unless that would push the start of a message out of sight.
-            scroller.verticalScrollBar().setValue(self.start.y())
+            scroller.verticalScrollBar().setValue(top)
 
     def _use_later(self) -> None:
         if self._later:
@@ -158,8 +163,10 @@ class AssessPage(QWidget):
         )
 
     def _download_buildings(self, source: str) -> None:
-        if self.form.require("AREA", "EVENT_DATE"):
+        if self.form.require(MAX_AREA_KM2[source]):
             self._try(partial(self._jobs.download_buildings, source))
+        else:
+            self._scroll_to(0)
 
     def _detect(self) -> None:
         inputs = self._inputs()

@@ -22,12 +22,12 @@ from ..inputs import Inputs, area_parameter, as_image
 from ..layers import add_on_top, project_layers
 from ..run_bar import RunBar
 from ..widgets import Form, PageButton, button, layer_box, narrow, row, text_label
-from ..workspace import Workspace
+from ..workspace import HEATMAP_LAYER, Workspace
 from .browser import Browser
 from .tours import hotspot_tour, photo_tour
 
 # The keys under which the project remembers each tour's layers.
-_HOTSPOT_LAYERS, _PHOTO_LAYER = ("hotspots", "heated", "heat"), "photos"
+_HOTSPOT_LAYERS, _PHOTO_LAYER = ("hotspots", "heated", HEATMAP_LAYER), "photos"
 _HEATMAP_MODEL = next(str(n.default) for n in HEATMAP.parameters if n.name == "MODEL")
 
 

@@ -13,7 +13,7 @@ from ...spec.errors import UserError
 from ..layers import switch_off
 from ..viewer.keys import KeyRouter
 from ..widgets import layer_box, row, text_label
-from ..workspace import ZONE_TOTALS, Origin, Workspace
+from ..workspace import HEATMAP_LAYER, ZONE_TOTALS, Origin, Workspace
 from .advice import learning_text
 from .carry_over_box import CarryOverBox
 from .map_link import MapLink, can_hide_verdicts, hide_verdicts
@@ -75,7 +75,8 @@ class ReviewPage(QWidget):
         self._attach()
         self.station.setFocus()
         if self.session:
-            switch_off(self._workspace.recall_layer(ZONE_TOTALS))
+            for key in (ZONE_TOTALS, HEATMAP_LAYER):  # they would hide the roofs
+                switch_off(self._workspace.recall_layer(key))
             self.layer_wanted.emit(self.session.layer)
 
     def hideEvent(self, event: Any) -> None:

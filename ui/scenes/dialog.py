@@ -29,7 +29,7 @@ from ...spec.services import CATALOGS, OPENAERIALMAP
 from ...spec.urls import without_secrets
 from ..downloads import size_text
 from ..images import Image, day_of, recall_image, remember_image
-from ..inputs import area_parameter
+from ..inputs import MadeFor, area_parameter
 from ..run_bar import RunBar
 from ..tasks import Runner
 from ..widgets import button, narrow, row, text_label
@@ -50,7 +50,7 @@ class SceneDialog(QDialog):
         self.setWindowTitle("Find images")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._workspace, self._event = workspace, event
-        self._area = area_parameter(workspace.area)
+        self._area, self._made_for = area_parameter(workspace.area), MadeFor.area(workspace.area)
         self.catalog, self.run, self._previews = narrow(QComboBox()), RunBar(), Runner(self)
         self.again = button("Search again", self._search)
         self.lists, self.summary = {role: SceneList() for role in _TITLES}, text_label()
@@ -98,7 +98,7 @@ class SceneDialog(QDialog):
             for role, each in self.lists.items():
                 scenes = [item.scene for item in each.chosen()]
                 if scenes or recall_image(self._workspace, role).scenes:  # her own layers stay
-                    remember_image(self._workspace, role, Image(scenes=scenes))
+                    remember_image(self._workspace, role, Image((), scenes, self._made_for.hull))
         super().done(result)
 
     def _choose_catalog(self) -> None:

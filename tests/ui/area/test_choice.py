@@ -55,11 +55,27 @@ def test_two_corners_make_no_area(user, choice, key):
     assert choice.notice.isVisible() == (key == Qt.Key.Key_Return)
 
 
+def test_too_large_an_area_is_refused_before_anything_starts(user, choice):
+    page = user.dock.assess
+    user.canvas.setExtent(QgsRectangle(WEST - 2e5, NORTH - 4e5, WEST + 2e5, NORTH))
+    user.choose_text(choice.box, EXTENT)
+    QTest.keyClicks(page.form.date, "9 May 2024")
+    user.click(page.form.find)
+    assert "at most 100,000 km²" in page.form.notices["AREA"].text()
+    assert user.is_idle()
+
+
 def test_the_extent_and_a_selection_are_kept_when_the_map_changes(user, project, choice):
     extent = user.canvas.extent()
     user.choose_text(choice.box, EXTENT)
     user.canvas.setExtent(QgsRectangle(0, 0, 1, 1))
     assert shapes(user)[0].boundingBox().toString(0) == extent.toString(0)
+
+    area = user.dock.workspace.area
+    user.wait()
+    QTest.keyClick(choice.box, Qt.Key.Key_Down)
+    choice.box.hidePopup()
+    assert user.dock.workspace.area is area
 
     user.choose_text(choice.box, SELECTION)
     assert "No polygon is selected" in choice.notice.text()

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from qgis.core import QgsRasterLayer, QgsSettings
+from qgis.core import QgsFeature, QgsGeometry, QgsRasterLayer, QgsSettings, QgsVectorLayer
 from qgis.PyQt.QtTest import QTest
 
 from aftermath.spec.services import OPENAERIALMAP
@@ -54,6 +54,15 @@ def test_from_an_area_and_a_date_to_a_review_without_a_connection(
     preview = after.icon().pixmap(64).toImage()
     assert len({preview.pixel(x, 20) for x in range(60)}) > 20
     user.press(dialog.use)
+    drawn = dock.workspace.area
+    wider = project.addMapLayer(QgsVectorLayer("Polygon?crs=EPSG:32616", "wider", "memory"))
+    feature = QgsFeature()
+    feature.setGeometry(QgsGeometry.fromRect(drawn.extent().scaled(1.2)))
+    wider.dataProvider().addFeature(feature)
+    user.choose_text(page.form.area.box, "wider")
+    user.wait()
+    assert "Find images again" in page.form.notices["POST"].text()
+    user.choose_text(page.form.area.box, "Area")
     page.buildings.download.menu().actions()[0].trigger()
     user.wait()
     user.until(lambda: "will download" in page.download_note.text())
