@@ -58,7 +58,7 @@ class DownloadNote(QLabel):
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setWordWrap(True)
         self._workspace, self.runner = workspace, Runner(self)
-        self._inputs: Inputs | None = None
+        self._counted: object = None  # the inputs, and the extent of the area, which she may edit
         self._told_bytes: int | None = None
         self.runner.ended.connect(self._show_unknown)
         self.hide()
@@ -67,12 +67,18 @@ class DownloadNote(QLabel):
         """Counts the bytes, if the inputs have changed. Opening a project sends nothing."""
         has_scenes = inputs and any(each.scenes for each in inputs.images.values())
         inputs = inputs if has_scenes else None
-        if inputs != self._inputs:
+        counted = inputs and (inputs, inputs.area and inputs.area.extent().toString(8))
+        if counted != self._counted:
             self.runner.cancel()
-            self._inputs, self._told_bytes = inputs, None
+            self._counted, self._told_bytes = counted, None
             self._show_unknown()
-            is_counted = inputs and self._workspace.has_searched and not inputs.selected_only
-            if inputs and is_counted and (parameters := estimate_parameters(inputs)):
+            may_count = self._workspace.has_searched
+            if (
+                may_count
+                and inputs
+                and not inputs.selected_only
+                and (parameters := estimate_parameters(inputs))
+            ):
                 self.setText("Counting how much must be downloaded…")
                 self.runner.algorithm(ESTIMATE, parameters, self._show)
             self.setVisible(bool(inputs))

@@ -63,6 +63,8 @@ def offer_text(gaps: int) -> str:
 def later_raster(earlier: QgsVectorLayer) -> QgsRasterLayer | None:
     """Returns the project's newest raster of the layer's place, if that is later than its image."""
     graded_on = date_in(read_provenance(earlier.metadata().abstract()).get(POST_DATE, ""))
-    days = {each: layer_date(each) or date.min for each in filter(is_photograph, project_layers())}
+    used = Origin.of(earlier).imagery["POST"]  # its strips may have several dates
+    others = [each for each in project_layers() if each.source() not in used]
+    days = {each: layer_date(each) or date.min for each in filter(is_photograph, others)}
     later = [n for n, day in days.items() if graded_on and day > graded_on and overlap(earlier, n)]
     return max(later, key=days.__getitem__, default=None)

@@ -141,9 +141,7 @@ class SceneDialog(QDialog):
         for role, scene_list in self.lists.items():
             scenes = [each for each in results["acquisitions"] if each["phase"] == role.lower()]
             scene_list.show_scenes(scenes, self._event, *self._proposal(role, scenes))
-            empty = "Use no image from before" if scenes else "This catalog has none."
-            if role == "PRE" or not scenes:
-                QListWidgetItem(empty, scene_list)
+            QListWidgetItem("None of these" if scenes else "This catalog has none.", scene_list)
         self._summarize()
         self._preview_soon()
 
