@@ -6,6 +6,7 @@ import copy
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -115,7 +116,9 @@ class CropExtractor:
     ) -> None:
         self.post, self.pre, self.footprints, self._rule = post, pre, footprints, rule
         self._device = device if device.type == "cuda" else CPU  # threads cannot share MPS
-        self.registration = Registration(post, pre, footprints)
+        self.registration = Registration(
+            post, pre, footprints, partial(self._download_by, SCREENING_RULE)
+        )
 
     def with_rule(self, rule: CropRule) -> CropExtractor:
         """Returns an extractor that cuts by another rule, and shares this one's offsets."""
@@ -131,7 +134,10 @@ class CropExtractor:
     def stream(self, indices: Indices, progress: Progress, activity: str) -> Generator[CropBlock]:
         """Cuts these buildings block by block, a little ahead of the reader."""
         blocks = self.blocks(indices)
-        progress = self.download(indices).run(progress)
+        if any(each.remote_tiles for each in (self.post, self.pre) if each):
+            progress = self.download(
+                np.union1d(indices, self.registration.measured_for(indices))
+            ).run(progress)
         advance = progress.counter(activity, sum(map(len, blocks)))
         with shared_cores(), closing(ordered_map(self.cut, blocks)) as results:
             for number, block in enumerate(results, start=1):
@@ -142,6 +148,9 @@ class CropExtractor:
 
     def download(self, indices: Indices) -> Download:
         """Returns what must be on disk to cut these buildings, if they need not be moved."""
+        return self._download_by(self._rule, indices)
+
+    def _download_by(self, rule: CropRule, indices: Indices) -> Download:
         images = [each for each in (self.post, self.pre) if each and each.remote_tiles]
         if not images:
             return Download()
@@ -149,19 +158,14 @@ class CropExtractor:
         for start in range(0, len(usable), _PLANNED_AT_ONCE):
             rows = usable[start : start + _PLANNED_AT_ONCE]
             outlines_m = self.footprints.outlines_m(rows)
-            in_metres = [crop_windows(outlines_m, each) for each in (self._rule, SCREENING_RULE)]
+            in_metres = [crop_windows(outlines_m, each) for each in (rule, SCREENING_RULE)]
             for imagery in images:
                 frames = imagery.frames(self.footprints.lon_lat[rows])
                 windows, wider = (frames @ each for each in in_metres)
                 corners = np.concatenate([windows.corners, wider.corners], axis=-1)
-                steps = self._steps(windows, wider)
+                steps = _steps(windows, wider, rule)
                 needed += imagery.download(read_boxes(corners, steps), steps)
         return needed
-
-    def _steps(self, windows: Affines, wider: Affines) -> Indices:
-        """Returns how many times the image is reduced to read each crop, and the wider context."""
-        crop_px, context_px = windows.side_lengths.min(1), wider.side_lengths.max(1)
-        return reduction(np.maximum(crop_px / self._rule.size_px, context_px / _BLOCK_PX))
 
     def describe_images(self) -> dict[str, str]:
         """Returns the names and dates of the images, for a result's metadata."""
@@ -290,7 +294,7 @@ class CropExtractor:
         pixels = torch.zeros((count, 3, FINGERPRINT_PX, FINGERPRINT_PX), dtype=torch.uint8)
         corners = np.concatenate([n.corners for n in (windows, wider, ground) if n], axis=-1)
         touches = ((corners.max(-1) > 0) & (corners.min(-1) < imagery.size_px)).all(axis=1)
-        steps, reads = self._steps(windows, wider), buildings.reads
+        steps, reads = _steps(windows, wider, self._rule), buildings.reads
         if imagery.remote_tiles:
             reads = same_blocks(corners, steps)
         for read, step in sorted(set(zip(reads[touches], steps[touches]))):
@@ -353,6 +357,12 @@ class CropExtractor:
             f"miss the image '{image}' (around {self.post.lon_lat[1]:.3f}, "
             f"{self.post.lon_lat[0]:.3f}). Choose layers of the same place, and check their CRS."
         )
+
+
+def _steps(windows: Affines, wider: Affines, rule: CropRule) -> Indices:
+    """Returns how many times the image is reduced to read each crop, and the wider context."""
+    crop_px, context_px = windows.side_lengths.min(1), wider.side_lengths.max(1)
+    return reduction(np.maximum(crop_px / rule.size_px, context_px / _BLOCK_PX))
 
 
 def _beyond_slack(shifts: Floats) -> Affines:

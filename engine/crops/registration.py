@@ -7,6 +7,7 @@ neighbouring tiles form groups, and the fullest tile of each group is measured f
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
@@ -16,6 +17,8 @@ from ..geometry.affines import centres
 from ..geometry.footprints import Footprints
 from ..geometry.grids import TILE_M, TileIndex, compact_groups
 from ..io.rasters.imagery import Imagery
+from ..io.rasters.remote_tiles import limited_to
+from ..runtime.remote_file import Download
 from ..types import Floats, Indices, Mask
 from .edge_matching import REACH_M, Fit, Peak, image_edges, outline_edges
 
@@ -48,6 +51,17 @@ class _Evidence:
             return None
         return _if_clear(fit.peak(), _CLEAR_FAR, 0 if pair == _DATES else 0.5 / self.outlines)
 
+    def is_decisive(self, has_pre: bool) -> bool:
+        """Returns whether each pair that can be matched is in place, or has a clear shift."""
+        pairs = [_DATES] if has_pre else []
+        if self.outlines >= _MIN_OUTLINES:
+            pairs.append(_OUTLINES_TO_PRE if has_pre else _OUTLINES_TO_POST)
+        return self.has_post and all(
+            (fit := self.fits[each])
+            and (self.clear_shift(each) is not None or np.hypot(*fit.peak().shift_m) < _IN_PLACE_M)
+            for each in pairs
+        )
+
 
 class Registration:
     """Finds the offsets of each tile when they are first asked for, and remembers them.
@@ -55,8 +69,16 @@ class Registration:
     Threads may share it.
     """
 
-    def __init__(self, post: Imagery, pre: Imagery | None, footprints: Footprints) -> None:
+    def __init__(
+        self,
+        post: Imagery,
+        pre: Imagery | None,
+        footprints: Footprints,
+        crops_download: Callable[[Indices], Download] | None = None,
+    ) -> None:
+        """Remote images are first matched on the `crops_download` of a tile's buildings alone."""
         self._post, self._pre, self._footprints = post, pre, footprints
+        self._crops_download = crops_download
         self._tiles = TileIndex(footprints.lon_lat)
         self._tiles_m = self._on_image_m(self._tiles.centres)
         self._sampled_for = self._sample()
@@ -81,6 +103,11 @@ class Registration:
             elif self._tiles.counts[tile] >= 2 * _MIN_OUTLINES:  # as at the seam of two images
                 found[rows] = self._shifts(tile)
         return found[:, :2], found[:, :2] + found[:, 2:]
+
+    def measured_for(self, indices: Indices) -> Indices:
+        """Returns the buildings of the tiles that are measured for these buildings."""
+        sampled = self._sampled_for[self._tiles.of_point[indices]]
+        return np.flatnonzero(np.isin(self._tiles.of_point, sampled[sampled >= 0]))
 
     def are_matched(self, indices: Indices) -> Mask:
         """Returns around which buildings the footprints clearly fit an image, at some offset."""
@@ -185,6 +212,14 @@ class Registration:
 
     def _measured(self, tile: int) -> _Evidence:
         centre, members = self._window(tile)
+        if self._crops_download and (needed := self._crops_download(members)).ranges:
+            with limited_to(needed):
+                evidence = self._matched(centre, members)
+            if evidence.is_decisive(bool(self._pre)):
+                return evidence
+        return self._matched(centre, members)
+
+    def _matched(self, centre: Floats, members: Indices) -> _Evidence:
         post = image_edges(self._post, centre)
         pre = image_edges(self._pre, centre) if self._pre else None
         members, outlines = members[~self._footprints.are_points(members)], None

@@ -43,7 +43,7 @@ class RasterBlock:
     def read_green(imagery: Imagery, corners: Floats, step: int) -> RasterBlock:
         """Reads the green band alone."""
         low, high = _bounds(imagery, corners, step)
-        if step != 2:
+        if step != 2 or imagery.remote_tiles:  # their overview has a quarter of the bytes
             green = imagery.read(low, high, step)[_GREEN]
         else:  # This is the usual step, and GDAL's average takes ten times as long.
             fine = imagery.read(2 * low, 2 * high, 1)[_GREEN]

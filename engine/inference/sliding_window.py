@@ -26,7 +26,6 @@ from ..geometry.areas import Area
 from ..io.rasters.imagery import Imagery
 from ..io.rasters.tiles import Pixels
 from ..runtime.progress import Progress
-from ..runtime.remote_file import Download
 from ..runtime.threads import ordered_map, shared_cores
 from ..types import Floats, Mask
 
@@ -67,7 +66,12 @@ class SlidingWindow:
         inside = shapely.transform(imagery.part_in(area), lambda xy: xy / self._scale)
         wanted = inside.buffer(reach_m / self.pixel_m2**0.5)
         self._origin, end = self._whole_steps(wanted).clip(0, whole)
-        self.size, self._limits = end - self._origin, (-self._origin, whole - self._origin)
+        self.size = end - self._origin
+        # The ground that is read: the area, with as much around it as two windows share.
+        low, high = np.reshape(wanted.buffer(self._margin).bounds, (2, 2))
+        self._limits = (
+            np.stack([np.floor(low), np.ceil(high)]).clip(0, whole).astype(int) - self._origin
+        )
         self.inside, self._wanted = (
             shapely.transform(each, lambda xy: xy - self._origin) for each in (inside, wanted)
         )
@@ -161,11 +165,6 @@ class SlidingWindow:
         colours = self._imagery.resampled(*self._on_image(low, high), size)
         padding = np.stack([low - wanted[0], wanted[1] - high], axis=1) * self._stride_px
         return functional.pad(torch.from_numpy(colours), padding.flatten().tolist())
-
-
-def window_download(imagery: Imagery, rule: CropRule, area: Area | None) -> Download:
-    """Returns about what a sliding window by this rule downloads."""
-    return imagery.area_download(area, rule.min_m, rule.min_m / rule.size_px / imagery.pixel_m)
 
 
 def _mask(shape: shapely.Geometry, block: Window) -> Mask:

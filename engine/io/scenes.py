@@ -1,4 +1,4 @@
-"""Reads a layer of scenes, as `imagery` writes it, where it is given as an image."""
+"""Turns an image parameter into rasters. A layer of scenes from `imagery` stands for its files."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ...spec.errors import UserError
 from ...spec.formats import VECTOR_FORMATS, split_source
 from ...spec.shared_parameters import ImagePair, RasterInput
 from ...spec.urls import is_web_address
-from .rasters.source import is_remote
+from .rasters.source import RasterSource, is_remote
 from .vectors.layers import Layer, read_layer
 
 _FIELDS = ("phase", "proposed", "acquisition", "acquired", "credit", "licence")
@@ -36,12 +36,20 @@ class _Scene:
         return f"{self.url}#{day}" if day else str(self.url)
 
 
-def raster_names(given: RasterInput) -> tuple[str, ...]:
-    """Returns the names of an image's rasters, with the addresses in place of a layer of scenes."""
+def raster_source(given: RasterInput) -> RasterSource:
+    """Returns an image's rasters, with the addresses of its scenes in place of their layer."""
     names: list[str] = []
     for name in given.names:
         names += [each.name for each in _scenes(name, given.phase)] or [name]
-    return tuple(names)
+    return RasterSource(
+        tuple(names), given.crs, bands=given.bands, is_pre_event=given.phase == "pre"
+    )
+
+
+def raster_sources(
+    post: RasterInput, pre: RasterInput | None
+) -> tuple[RasterSource, RasterSource | None]:
+    return raster_source(post), raster_source(pre) if pre else None
 
 
 def imagery_credit(images: ImagePair, given: ImageryCredit) -> ImageryCredit:

@@ -11,11 +11,11 @@ from ...spec.jobs.crops import CropsArguments, CropsResults
 from ..crops.extraction import open_extractor
 from ..datasets.crop_set import write_crop_set
 from ..datasets.labels import read_labelled
+from ..io.scenes import raster_sources
 from ..io.vectors.areas import read_area, rows_in
 from ..io.vectors.layers import read_layer
 from ..runtime.outputs import staged_folder
 from ..runtime.progress import Progress
-from .inputs import raster_sources
 
 
 def run(arguments: CropsArguments, progress: Progress) -> CropsResults:

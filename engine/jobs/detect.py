@@ -11,12 +11,12 @@ from ...spec.style import outline_style
 from ..buildings.detection import detect_buildings
 from ..inference.device_choice import choose_device
 from ..inference.imagery_checks import accepted, describe_problems, problems_on_ground
-from ..inference.sliding_window import window_download
 from ..io.rasters.imagery import open_imagery
+from ..io.scenes import raster_source
 from ..io.vectors.areas import read_area
 from ..io.vectors.output import NewFeatures, layer_output
 from ..runtime.progress import Progress
-from .inputs import provenance_of, raster_source
+from .inputs import provenance_of
 
 
 def run(arguments: DetectArguments, progress: Progress) -> DetectResults:
@@ -27,7 +27,8 @@ def run(arguments: DetectArguments, progress: Progress) -> DetectResults:
         with open_imagery(raster_source(arguments.image)) as imagery:
             for note in imagery.notes:
                 progress.warn(note)
-            window_download(imagery, checkpoint.crop_rule, area).announce(progress)
+            rule = checkpoint.crop_rule
+            imagery.area_download(area, rule.min_m, rule.size_px).announce(progress)
             problems = accepted(
                 problems_on_ground(imagery, checkpoint, area), arguments.skipped_checks, progress
             )

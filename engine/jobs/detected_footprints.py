@@ -16,10 +16,10 @@ from ...spec.jobs.assess import AssessArguments
 from ...spec.jobs.detect import DetectArguments
 from ..buildings.missing import without_footprint
 from ..io.rasters.imagery import open_imagery
+from ..io.scenes import raster_sources
 from ..io.vectors.layers import Layer, read_layer
 from ..runtime.progress import Progress
 from . import detect
-from .inputs import raster_sources
 
 
 @contextmanager

@@ -103,7 +103,7 @@ def _measure_layer(name: str, arguments: EvaluateArguments, progress: Progress) 
     source, gallery_rule = ImagerySource(RasterSource(()), None, layer.footprints()), None
     if arguments.post and arguments.report:
         from ...models.registry import RECIPES
-        from .inputs import raster_sources
+        from ..io.scenes import raster_sources
 
         source.post, source.pre = raster_sources(arguments.post, arguments.pre)
         gallery_rule = RECIPES["compact"].crop_rule

@@ -21,13 +21,13 @@ from ..inference.device_choice import choose_device
 from ..inference.imagery_checks import accepted, describe_problems, problems_on_ground
 from ..inference.predictor import Predictor
 from ..inference.regions import Regions, regions_of
-from ..inference.sliding_window import window_download
 from ..io.rasters.imagery import open_imagery
+from ..io.scenes import raster_source
 from ..io.vectors.areas import read_area
 from ..io.vectors.output import NewFeatures, layer_output
 from ..runtime.outputs import staged_files
 from ..runtime.progress import Progress
-from .inputs import provenance_of, raster_source
+from .inputs import provenance_of
 
 # Shares of the image's area that can be seen.
 _MIN_SEEN, _MIN_SEEN_WITHOUT_WARNING = 0.02, 0.99
@@ -53,14 +53,15 @@ def run(arguments: HeatmapArguments, progress: Progress) -> HeatmapResults:
             )
         for note in imagery.notes:
             progress.warn(note)
-        window_download(imagery, checkpoint.crop_rule, area).announce(progress)
+        rule = checkpoint.crop_rule
+        imagery.area_download(area, rule.min_m, rule.size_px).announce(progress)
         problems = accepted(
             problems_on_ground(imagery, checkpoint, area), arguments.skipped_checks, progress
         )
         predictor = Predictor(
             checkpoint, choose_device(arguments.device, progress, checkpoint), progress
         )
-        heatmap = heatmap_of(imagery, checkpoint.crop_rule, predictor, area)
+        heatmap = heatmap_of(imagery, rule, predictor, area)
         provenance = provenance_of(
             arguments.model,
             {"Image": imagery.title, "Image date": str(imagery.date or "not recorded")}

@@ -12,29 +12,17 @@ import numpy as np
 from ...models.checkpoint import load_damage_model
 from ...spec.errors import UserError
 from ...spec.provenance import AREA
-from ...spec.shared_parameters import ImagePair, RasterInput
+from ...spec.shared_parameters import ImagePair
 from ..crops.extraction import open_extractor
 from ..damage.assessment import Assessor
 from ..geometry.areas import Area
 from ..geometry.footprints import Footprints
 from ..inference.device_choice import choose_device
-from ..io.rasters.source import RasterSource
-from ..io.scenes import raster_names
+from ..io.scenes import raster_sources
 from ..runtime.progress import Progress
 from ..types import Mask
 
 REFINED = "Refined"  # the entry in a layer's metadata that counts the known grades
-
-
-def raster_source(given: RasterInput) -> RasterSource:
-    names, is_pre_event = raster_names(given), given.phase == "pre"
-    return RasterSource(names, given.crs, bands=given.bands, is_pre_event=is_pre_event)
-
-
-def raster_sources(
-    post: RasterInput, pre: RasterInput | None
-) -> tuple[RasterSource, RasterSource | None]:
-    return raster_source(post), raster_source(pre) if pre else None
 
 
 def provenance_of(

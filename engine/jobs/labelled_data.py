@@ -15,10 +15,10 @@ from ..datasets.labels import read_labelled
 from ..datasets.splits import SPLIT_NAMES, TEST, VAL, held_out
 from ..geometry.footprints import Footprints
 from ..io.rasters.imagery import open_imagery
+from ..io.scenes import raster_source, raster_sources
 from ..io.vectors.layers import read_layer
 from ..review.matching import MatchedReviews
 from ..runtime.progress import Progress
-from .inputs import raster_source, raster_sources
 
 
 def labelled_examples(

@@ -16,9 +16,9 @@ from ..evaluation.figures import require_attribute
 from ..evaluation.leakage import without_learned
 from ..inference.device_choice import choose_device
 from ..inference.predictor import Predictor
+from ..io.scenes import raster_source
 from ..runtime.progress import Progress
 from .evaluate import Measured
-from .inputs import raster_source
 from .labelled_data import labelled_examples
 from .tasks import support_for
 

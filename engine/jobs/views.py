@@ -14,9 +14,9 @@ from ...spec.errors import UserError
 from ...spec.jobs.panel import ViewsArguments, ViewsResults
 from ..geometry.footprints import Footprints
 from ..geometry.grids import TILE_M
+from ..io.scenes import raster_sources
 from ..review.pictures import Framing, OpenImages, cut_pictures
 from ..runtime.progress import Progress
-from .inputs import raster_sources
 
 _images = OpenImages()
 

@@ -163,6 +163,10 @@ class Download:
         """How much of it is not on disk yet."""
         return sum(length_of(file.missing(each)) for file, each in self.ranges.items())
 
+    def covers(self, other: Download) -> bool:
+        """Returns whether it holds all the ranges of another."""
+        return not any(without(each, self.ranges.get(n, ())) for n, each in other.ranges.items())
+
     def announce(self, progress: Progress) -> None:
         """Tells the user how much will be downloaded."""
         if not self.ranges:

@@ -29,9 +29,12 @@ _BLOCK_PX, _TILE_PX = 2048, 256
 class Clip:
     """The box around an area of an image. Each size is the image's, halved some times."""
 
-    def __init__(self, imagery: Imagery, area: Area | None) -> None:
-        self._imagery = imagery
-        low, high = np.reshape(imagery.part_in(area).bounds, (2, 2))
+    def __init__(self, imagery: Imagery, area: Area | None, *, is_whole_area: bool) -> None:
+        """With `is_whole_area`, the box also holds the part of the area that the image misses."""
+        self._imagery, shown = imagery, imagery.part_in(area)
+        if area and is_whole_area:
+            shown = imagery.outline_of(area)
+        low, high = np.reshape(shown.bounds, (2, 2))
         self._box = np.stack([np.floor(low), np.ceil(high)]).astype(int)
 
     def write_preview(self, path: Path, max_size_px: int) -> None:
@@ -53,7 +56,7 @@ class Clip:
         with suppress(WebError):
             if (background := self._download(coarsest)).missing_bytes <= _MAX_OVERVIEW_BYTES:
                 background.fetch()
-        for file in (n for tile in self._imagery.remote_tiles for n in tile.remote_files):
+        for file in (n for tile in self._imagery.remote_tiles for n in tile.raster.files.values()):
             file.pause(math.inf)
         steps = [2**each for each in range(coarsest.bit_length())]
         steps = [n for n in steps if np.ptp(self._box, axis=0).prod() / n**2 <= MAX_PIXELS]

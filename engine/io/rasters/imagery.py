@@ -27,6 +27,7 @@ from .acquisitions import require_one_side_of_event
 from .files import version_of
 from .handles import DatasetPool
 from .mosaic import Colours, Mosaic
+from .remote_tiles import RemoteTile
 from .selection import Selection, select_tiles
 from .source import RasterSource, is_remote
 from .tiles import Pixels
@@ -69,7 +70,7 @@ class Imagery:
             grid.pixel_sides_m,
             grid.pixel_m,
         )
-        self.remote_tiles = [each for each in tiles if each.remote]
+        self.remote_tiles = [each for each in tiles if isinstance(each, RemoteTile)]
         self.is_striped = len(tiles) == 1 and tiles[0].is_striped
         self.is_remote = any(each.is_remote for each in tiles)
         dates = [each.date for each in tiles]
@@ -156,15 +157,18 @@ class Imagery:
         """Returns the column and row of each place."""
         return self._mosaic.grid.pixels_at(lon_lat)
 
+    def outline_of(self, area: Area) -> BaseGeometry:
+        """Returns an area in the image's pixels."""
+        with np.errstate(invalid="ignore"):
+            parts = shapely.transform(shapely.get_parts(area.in_degrees), self.pixels_at)
+            return shapely.union_all(repaired(parts[np.isfinite(shapely.length(parts))]))
+
     def part_in(self, area: Area | None) -> BaseGeometry:
         """Returns the part of the image that lies in an area, or all of it, in its pixels."""
         whole = shapely.box(0, 0, *self.size_px)
         if area is None:
             return whole
-        with np.errstate(invalid="ignore"):
-            parts = shapely.transform(shapely.get_parts(area.in_degrees), self.pixels_at)
-            placed = repaired(parts[np.isfinite(shapely.length(parts))])
-        inside = shapely.union_all(placed).intersection(whole).buffer(0)
+        inside = self.outline_of(area).intersection(whole).buffer(0)
         if inside.is_empty:
             raise UserError(
                 f"AREA ({area.title}) lies outside the image '{self.title}'. Check that both are "
@@ -184,11 +188,12 @@ class Imagery:
         rows = (inside[:, 1] > inside[:, 0]).all(axis=1)
         return self._mosaic.download(inside[rows], np.broadcast_to(steps, len(boxes))[rows])
 
-    def area_download(self, area: Area | None, margin_m: float, step: float) -> Download:
-        """Returns the download for an area and a margin around it, or for the whole image."""
+    def area_download(self, area: Area | None, window_m: float, window_px: int) -> Download:
+        """Returns about what a model with such windows downloads of an area, or of the image."""
         if not self.remote_tiles:
             return Download()
-        wanted, side = self.part_in(area).buffer(margin_m / self.pixel_m), _CELL_PX * step
+        step = window_m / window_px / self.pixel_m
+        wanted, side = self.part_in(area).buffer(window_m / 2 / self.pixel_m), _CELL_PX * step
         low, high = np.reshape(wanted.bounds, (2, 2))
         # A strip for each row of cells, in as many pieces as the area has there.
         tops = np.arange(low[1], high[1], side)

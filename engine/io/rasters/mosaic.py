@@ -21,6 +21,7 @@ from ...runtime.web import WebError
 from ...types import Floats, Mask
 from .georeferencing import PixelGrid
 from .radiometry import Rendering, is_photograph, seen_pixels
+from .remote_tiles import RemoteTile
 from .source import gdal_options
 from .tiles import PROBE_PX, Pixels, Tile, spread_shares
 
@@ -83,13 +84,13 @@ class Mosaic:
         np.minimum.at(best, box[is_inside], tile[is_inside])
         needed = Download()
         for number in np.unique(tile).tolist():
-            rows, grid = box[(tile == number) & (tile <= best[box])], self.tiles[number].grid
+            if not isinstance(remote := self.tiles[number], RemoteTile):
+                continue
+            rows, grid = box[(tile == number) & (tile <= best[box])], remote.grid
             corners = boxes[rows][:, [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1]].reshape(-1, 2)
             corners = grid.pixels_at(self.grid.lon_lat_at(corners)).reshape(-1, 4, 2)
             own = np.stack([corners.min(axis=1), corners.max(axis=1)], axis=1)
-            needed += self.tiles[number].download(
-                own, steps[rows] * self.grid.pixel_m / grid.pixel_m
-            )
+            needed += remote.download(own, steps[rows] * self.grid.pixel_m / grid.pixel_m)
         return needed
 
     def read(
@@ -186,7 +187,7 @@ class Mosaic:
     def _sampled(self, numbers: NDArray[np.intp]) -> Sample:
         """Reads small patches all over these tiles, wherever the buildings are."""
         first = self.tiles[numbers[0]]
-        if first.remote and (natural := self._natural_thumbnails(numbers)):
+        if natural := self._natural_thumbnails(numbers):
             return natural
         step = int(np.clip(_PROBE_PIXEL_M // first.grid.pixel_m, 1, _MAX_PROBE_STEP))
         enough = _PROBES if first.dtype == np.uint8 else _PROBES_TO_STRETCH
@@ -213,9 +214,10 @@ class Mosaic:
         """
         pixels = []
         for tile in (self.tiles[each] for each in numbers[:_MAX_THUMBNAILS]):
-            if tile.is_grey or tile.dtype != np.uint8 or not (found := tile.thumbnail()):
+            is_colour = tile.dtype == np.uint8 and not tile.is_grey
+            if not (isinstance(tile, RemoteTile) and is_colour and tile.thumbnail):
                 return None
-            pixels.append(found[0][:, seen_pixels(*found)])
+            pixels.append(tile.thumbnail[0][:, tile.thumbnail[1]])
             sample = np.concatenate(pixels, axis=1)
             rendering = Rendering.of(sample, tile.is_ordered)
             if sample.shape[1] >= PROBE_PX**2 and tile.is_ordered and not rendering.stretch:
@@ -226,13 +228,19 @@ class Mosaic:
         self, places: list[tuple[int, Pixels]], step: int
     ) -> Iterator[tuple[int, Pixels]]:
         """Yields the places of probes. Those of remote tiles are downloaded several at once."""
-        for start in range(0, len(places), _REMOTE_PROBES):
-            batch = places[start : start + _REMOTE_PROBES]
-            with suppress(WebError):  # the probe itself raises it, or does without
-                sum(
-                    (self.tiles[n].probe_download(low, step) for n, low in batch), Download()
-                ).fetch()
-            yield from batch
+        batch, needed = [], Download()
+        for number, low in places:
+            if isinstance(tile := self.tiles[number], RemoteTile):
+                if not tile.may_have_data(low + PROBE_PX * step // 2):
+                    continue
+                needed += tile.probe_download(low, step)
+            batch.append((number, low))
+            if len(batch) == _REMOTE_PROBES:
+                with suppress(WebError):  # the probe itself raises it, or does without
+                    needed.fetch()
+                yield from batch
+                batch, needed = [], Download()
+        yield from batch
 
     def _probe_places(self, numbers: NDArray[np.intp], side_px: int) -> list[tuple[int, Pixels]]:
         """Returns tiles and corners in them, much the same however the scene is cut into tiles."""

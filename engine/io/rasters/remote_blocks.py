@@ -8,18 +8,17 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from rasterio.enums import Resampling
 
 from ...runtime.remote_file import Download
 from ...runtime.web import WebError
 from ...types import Mask
+from .source import OVERVIEW_COARSENESS
 from .tiff_blocks import BlockGrid
 
 # Reads the bands from a low up to a high corner at a size, and tells where they have data.
 Read = Callable[[NDArray[Any], NDArray[Any], NDArray[Any]], tuple[NDArray[Any], Mask | None]]
 
-# GDAL takes the coarsest overview that is no coarser than asked for, with this much slack.
-_OVERVIEW_SLACK, _NEAREST_OVERSAMPLING = 0.1, 1.2
+_OVERVIEW_SLACK = 0.1  # GDAL adds this to the factor up to which it takes an overview
 KERNEL_PX = 3  # resampling reads up to this far around a window
 _THUMBNAIL_PX, _MAX_THUMBNAIL_PX = 512, 1024
 
@@ -40,34 +39,39 @@ class RemoteBlocks:
         size = small[0] if small else self._sizes[-1]
         return size if size.max() <= _MAX_THUMBNAIL_PX and len(self._sizes) > 1 else None
 
-    def download(
-        self, boxes: NDArray[Any], steps: NDArray[Any], resampling: Resampling
-    ) -> Download:
+    def download(self, boxes: NDArray[Any], steps: NDArray[Any]) -> Download:
         """Returns the download for boxes (box, low or high, x or y), reduced `steps` times."""
-        numbers, needed = self._level_of(steps, resampling), Download()
-        margin = 0 if resampling is Resampling.nearest else KERNEL_PX * np.array([[-1], [1]])
+        numbers, needed = self._level_of(steps), Download()
+        margin = KERNEL_PX * np.array([[-1], [1]])
         for number in np.unique(numbers).tolist():
             self._download_index(number)
-            on_level = boxes[numbers == number] / self._scales[number] + margin
-            for grid in self._levels[number]:
-                needed += Download({grid.file: grid.ranges(grid.blocks_in(on_level))})
+            needed += self._blocks_in(
+                number, boxes[numbers == number] / self._scales[number] + margin
+            )
         return needed
 
-    def read_downloaded(
-        self, read: Read, low: NDArray[Any], high: NDArray[Any], values: NDArray[Any]
+    def read_in_part(
+        self,
+        read: Read,
+        low: NDArray[Any],
+        high: NDArray[Any],
+        values: NDArray[Any],
+        limit: Download | None,
     ) -> Mask:
-        """Fills `values` from the blocks that are on disk, and returns where it has data.
+        """Fills `values` from the blocks on disk, or those in `limit`. Returns where it has data.
 
-        Where the level of their size lacks a block, a finer level stands in, or else a coarser.
+        Where the level of their size lacks a block, a finer level stands in. Without a limit, a
+        coarser one may too.
         """
         size = np.array(values.shape[:0:-1])
         centres = [low[n] + (np.arange(size[n]) + 0.5) * (high - low)[n] / size[n] for n in (0, 1)]
         is_filled, seen = np.zeros((2, *values.shape[1:]), bool)
-        wanted = int(self._level_of(((high - low) / size).min(), Resampling.average))
-        for number in (*range(wanted, -1, -1), *range(wanted + 1, len(self._levels))):
+        wanted = int(self._level_of(((high - low) / size).min()))
+        coarser = range(wanted + 1, len(self._levels)) if limit is None else ()
+        for number in (*range(wanted, -1, -1), *coarser):
             scale = self._scales[number]
             x, y = ((centres[n] / scale[n]).astype(int) for n in (0, 1))
-            for corner, far in self._downloaded(number, np.stack([low, high]) / scale):
+            for corner, far in self._downloaded(number, np.stack([low, high]) / scale, limit):
                 columns, rows = (
                     slice(*at.searchsorted(n)) for at, n in zip((x, y), zip(corner, far))
                 )
@@ -85,19 +89,25 @@ class RemoteBlocks:
                     is_filled[rows, columns] = True
         return np.asarray(seen)
 
-    def _downloaded(self, number: int, box: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    def _downloaded(
+        self, number: int, box: NDArray[Any], limit: Download | None
+    ) -> Iterator[NDArray[Any]]:
         """Yields the low and high corner of each block on disk that a box of a level touches."""
-        picture, size = self._levels[number][0], self._sizes[number]
-        if any(each.file.missing(each.index_ranges) for each in self._levels[number]):
+        grids, size = self._levels[number], self._sizes[number]
+        if any(each.file.missing(each.index_ranges) for each in grids):
             return
-        for block in picture.blocks_in(box[None]):
-            corners = np.minimum((block[::-1] + np.array([[0], [1]])) * picture.block_px, size)
-            grids = self._levels[number]
-            if not any(n.file.missing(n.ranges(n.blocks_in(corners[None]))) for n in grids):
+        for block in grids[0].blocks_in(box[None]):
+            corners = np.minimum((block[::-1] + np.array([[0], [1]])) * grids[0].block_px, size)
+            needed = self._blocks_in(number, corners[None])
+            if (limit is None or limit.covers(needed)) and not needed.missing_bytes:
                 yield corners
 
-    def _level_of(self, steps: NDArray[Any], resampling: Resampling) -> NDArray[np.intp]:
-        limits = steps * (_NEAREST_OVERSAMPLING if resampling is Resampling.nearest else 1)
+    def _blocks_in(self, number: int, boxes: NDArray[Any]) -> Download:
+        grids = self._levels[number]
+        return sum((Download({n.file: n.ranges(n.blocks_in(boxes))}) for n in grids), Download())
+
+    def _level_of(self, steps: NDArray[Any]) -> NDArray[np.intp]:
+        limits = steps * OVERVIEW_COARSENESS
         numbers = np.searchsorted(self._scales.min(axis=1), limits + _OVERVIEW_SLACK) - 1
         return np.asarray(numbers.clip(min=0))
 

@@ -18,6 +18,7 @@ from ...runtime.web import MAX_CONNECTIONS
 from .files import gdal_name, rasters_in
 from .georeferencing import NotImagery
 from .handles import DatasetPool
+from .remote_tiles import RemoteTile
 from .source import RasterSource, cached_address
 from .tiles import Tile
 
@@ -55,7 +56,7 @@ def select_tiles(source: RasterSource, pool: DatasetPool) -> Selection:
 
     def opened(name: str) -> Tile | NotImagery:
         try:
-            return Tile(name, paths[name], source, pool)
+            return (RemoteTile if cached_address(name) else Tile)(name, paths[name], source, pool)
         except NotImagery as refusal:
             return refusal
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,18 +15,15 @@ from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
 from ....spec.catalogue import COARSEST_PIXEL_M
-from ....spec.dates import acquisition_date, date_in
+from ....spec.dates import acquisition_date
 from ....spec.urls import source_title
-from ...runtime.remote_file import Download, RemoteFile
-from ...runtime.web import WebError
 from ...types import Floats, Mask
 from . import collars
 from .bands import colour_bands, palette_of
 from .files import PLAIN_SUFFIXES, vrt_sources
 from .georeferencing import NotImagery, grid_of, warped
 from .handles import DatasetPool, Handle
-from .remote import RemoteRaster, remote_access
-from .source import RasterSource, cached_address, cut_short, gdal_options, is_remote, open_dataset
+from .source import RasterSource, cut_short, gdal_options, is_remote, open_dataset
 
 Pixels = NDArray[np.int_]  # a column and a row, or a width and a height
 PROBE_PX = 64
@@ -49,31 +45,19 @@ class Tile:
         """`path` is the end of its name, which tells it from the image's other tiles."""
         self.name, self.path, self._source, self._pool = name, path, source, pool
         self.title, self.is_remote = source_title(name), is_remote(name)
-        self.has_gaps = False  # whether a read had to do without what its server did not give
-        address = cached_address(name)
-        self.remote = RemoteRaster(address, is_impatient=source.may_have_gaps) if address else None
         with gdal_options(name):
-            handle = self._open()
-            with ExitStack() as on_failure, remote_access():
-                on_failure.callback(handle.closing.close)
-                self._read_header(handle.view, handle.file)
-                on_failure.pop_all()
-        is_warped = handle.view is not handle.file
-        self._blocks = self.remote.blocks if self.remote and not is_warped else None
-        pool.keep(name, handle)
+            pool.keep(name, handle := self._open())
+            self._read_header(handle.view, handle.file)
 
     def _open(self) -> Handle:
         with ExitStack() as stack:
-            if self.remote:
-                file = self.remote.open(stack)
-                if file.transform.is_identity and not self._source.transform:
-                    self._source = replace(self._source, transform=self.remote.world_file)
-            else:
-                stack.callback((file := open_dataset(self.name)).close)
-            with remote_access():
-                if view := warped(file, self._source):
-                    stack.callback(view.close)
-            return Handle(view or file, file, stack.pop_all())
+            stack.callback((file := open_dataset(self.name)).close)
+            return self._handle_of(file, stack)
+
+    def _handle_of(self, file: rasterio.DatasetReader, stack: ExitStack) -> Handle:
+        if view := warped(file, self._source):
+            stack.callback(view.close)
+        return Handle(view or file, file, stack.pop_all())
 
     def _read_header(self, dataset: rasterio.DatasetReader, file: rasterio.DatasetReader) -> None:
         if not dataset.count:
@@ -89,12 +73,9 @@ class Tile:
         self.bands, self.is_ordered = colour_bands(file, self._source.bands)
         first = self.bands[0]
         self._palette = palette_of(file, first)
-        self._stored_dtype = np.dtype(file.dtypes[first - 1])
-        self.dtype = self._stored_dtype if self._palette is None else np.dtype(np.uint8)
+        self.dtype = np.dtype(file.dtypes[first - 1] if self._palette is None else np.uint8)
         self.is_grey = len(self.bands) == 1 and self._palette is None
         self.date = acquisition_date({**file.tags(), **file.tags(ns="IMAGERY")}, self.path)
-        if self.remote:  # a catalog's date follows the address
-            self.date = date_in(self.name.partition("#")[2]) or self.date
         self.is_placed_by_rpcs = dataset is not file and bool(file.rpcs)
 
         flags, meanings = set(dataset.mask_flag_enums[first - 1]), dataset.colorinterp
@@ -121,25 +102,10 @@ class Tile:
         )
 
     @property
-    def remote_files(self) -> list[RemoteFile]:
-        """Its files that are read through the cache of downloads."""
-        return list(self.remote.files.values()) if self.remote else []
-
-    @property
     def header(self) -> str:
         """All that the file says of how to place and read its pixels."""
         masks = (self._nodata, self._has_mask_band, self._alpha_band)
-        place, version = (
-            (self.grid.crs, tuple(self.grid.transform)),
-            self.remote and self.remote.version,
-        )
-        return repr((place, self.bands, self.is_ordered, masks, version))
-
-    def download(
-        self, boxes: NDArray[Any], steps: NDArray[Any], resampling: Resampling = Resampling.average
-    ) -> Download:
-        """Returns the download for boxes (box, low or high, x or y), reduced `steps` times."""
-        return self._blocks.download(boxes, steps, resampling) if self._blocks else Download()
+        return repr((self.grid.crs, tuple(self.grid.transform), self.bands, self.is_ordered, masks))
 
     def read(
         self, low: NDArray[Any], high: NDArray[Any], size: Pixels, resampling: Resampling
@@ -158,21 +124,6 @@ class Tile:
     def probe(self, low: Pixels, step: int) -> tuple[NDArray[Any], Mask | None]:
         """Returns a small patch of every `step`th pixel, without any of a collar's colour."""
         return self._without_collar(*self._probe_window(low, step))
-
-    def probe_download(self, low: Pixels, step: int) -> Download:
-        """Returns what it takes to read a probe."""
-        box = np.stack(self._probe_window(low, step)[:2])
-        return self.download(box[None], np.array([step]), Resampling.nearest)
-
-    def thumbnail(self) -> tuple[NDArray[Any], Mask | None] | None:
-        """Returns a probe of a whole remote raster, if an overview has that in about one block."""
-        if (size := self._thumbnail_px) is None:
-            return None
-        return self._without_collar(self.grid.size_px * 0, self.grid.size_px, size)
-
-    @property
-    def _thumbnail_px(self) -> Pixels | None:
-        return self._blocks.thumbnail_px if self._blocks else None
 
     def _probe_window(self, low: Pixels, step: int) -> tuple[Pixels, Pixels, Pixels]:
         size = np.minimum(np.maximum(self.grid.size_px // step, 1), PROBE_PX)
@@ -197,23 +148,6 @@ class Tile:
         return values if self._palette is None else self._palette[:, values[0]], seen
 
     def _read_masked(
-        self, low: NDArray[Any], high: NDArray[Any], size: Pixels, resampling: Resampling
-    ) -> tuple[NDArray[Any], Mask | None]:
-        if not self._blocks:
-            return self._read_stored(low, high, size, resampling)
-        try:
-            steps = ((high - low) / size).min(keepdims=True)
-            self.download(np.stack([low, high])[None], steps, resampling).fetch()
-            return self._read_stored(low, high, size, resampling)
-        except WebError:
-            if not self._source.may_have_gaps:
-                raise
-        self.has_gaps = True
-        values = np.zeros((len(self.bands), *size[::-1]), self._stored_dtype)
-        read = partial(self._read_stored, resampling=Resampling.nearest)
-        return values, self._blocks.read_downloaded(read, low, high, values)
-
-    def _read_stored(
         self, low: NDArray[Any], high: NDArray[Any], size: Pixels, resampling: Resampling
     ) -> tuple[NDArray[Any], Mask | None]:
         opaque, factor = self._opaque, 1
@@ -246,7 +180,6 @@ class Tile:
             with (
                 gdal_options(self.name),
                 self._pool.borrowed(self.name, self._open, self._is_parallel) as dataset,
-                remote_access(),
             ):
                 yield dataset
         except RasterioError as error:
@@ -260,12 +193,7 @@ class Tile:
         """
         if not self._alpha_band:
             return 0
-        whole, found = self.grid.size_px, []
-        size = np.minimum(whole, PROBE_PX)
-        corners = (spread_shares(_MAX_ALPHA_PROBES) * (whole - size)).astype(int)
-        windows = [Window(*low, *size) for low in corners]
-        if self._thumbnail_px is not None:
-            size, windows = self._thumbnail_px, [Window(0, 0, *whole)]
+        (windows, size), found = self._alpha_probes(), []
         with self._dataset() as dataset:
             for window in windows:
                 alpha = dataset.read(self._alpha_band, window=window, out_shape=tuple(size[::-1]))
@@ -279,21 +207,26 @@ class Tile:
         is_partial, is_grainy = patches % top > 0, np.abs(np.diff(patches, 2)) > top / 200
         return 0 if is_partial.mean() > 0.1 and is_grainy.mean() > 0.1 else top
 
+    def _alpha_probes(self) -> tuple[list[Window], Pixels]:
+        """Returns the windows in which to judge the alpha band, and the size to read them at."""
+        size = np.minimum(self.grid.size_px, PROBE_PX)
+        corners = (spread_shares(_MAX_ALPHA_PROBES) * (self.grid.size_px - size)).astype(int)
+        return [Window(*low, *size) for low in corners], size
+
     @cached_property
     def _collar_colours(self) -> set[collars.CollarColour]:
-        whole, thumbnail = self.grid.size_px, self._thumbnail_px
-        corners = [np.array(each) for each in np.ndindex(2, 2)]
-        if thumbnail is not None:  # this saves a block at each corner that shows ground
-            side, pixel = whole / thumbnail, np.ones(2, int)
-            corners = [n for n in corners if self._collar_in([n * (whole - side)], side, pixel)]
-        size = np.minimum(whole, _CORNER_PX)
-        return self._collar_in([each * (whole - size) for each in corners], size, size)
+        size = np.minimum(self.grid.size_px, _CORNER_PX)
+        return self._collars_at(self._corners(), size, size)
 
-    def _collar_in(
-        self, lows: list[NDArray[Any]], side: NDArray[Any], size: Pixels
+    def _corners(self) -> list[Pixels]:
+        """Returns the corners at which to look for a collar, as 0 or 1 across and down."""
+        return [np.array(each) for each in np.ndindex(2, 2)]
+
+    def _collars_at(
+        self, places: list[Pixels], side: NDArray[Any], size: Pixels
     ) -> set[collars.CollarColour]:
         corners = []
-        for low in lows:
+        for low in (each * (self.grid.size_px - side) for each in places):
             values, seen = self._read_masked(low, low + side, size, Resampling.nearest)
             is_declared = (seen is not None and not seen.any()) or (
                 not self._is_lossy and (values == self._nodata).all()

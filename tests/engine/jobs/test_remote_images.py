@@ -93,6 +93,11 @@ def test_a_heatmap_and_a_preview_download_only_their_area(job, server, cogs, tmp
     post, whole = server.images["POST"], (cogs / "post.tif").stat().st_size
     job("clip", IMAGE=post, MAX_SIZE=256, OUTPUT=tmp_path / "preview.jpg")
     assert Image.open(tmp_path / "preview.jpg").size == (210, 210)
+    beside = f"{WEST - 840},{WEST + 840},{NORTH - 840},{NORTH} [EPSG:32616]"
+    job("clip", IMAGE=post, AREA=beside, MAX_SIZE=256, OUTPUT=tmp_path / "half.jpg")
+    assert (np.array(Image.open(tmp_path / "half.jpg")).max(2) > 20).mean() == pytest.approx(
+        0.5, abs=0.03
+    )
     assert server.sent_bytes < 0.1 * whole
     estimate = job("estimate", POST=post, AREA=CORNER, MODEL="overhead-anomaly")["missing_bytes"]
     before = server.sent_bytes
