@@ -62,19 +62,26 @@ def cogs(options: Namespace, scratch: Path) -> None:
             estimate = _estimate(case, server.url, scratch / f"estimate-{number}")
             server.requests.clear()
             remote_s = _run(case, server.url, cache)
-            sent, requests = server.sent_bytes, len(server.requests)
-            server.is_down = True
-            _run(case, server.url, cache)  # it fails unless all is on disk
+            sent, requests, waited_s = server.sent_bytes, len(server.requests), _waited_s(server)
         files = [case.folder / each for each in case.images.values()]
         whole, least = (
             sum(n.stat().st_size for n in files),
             sum(_least_bytes(case, n) for n in files),
         )
         megabytes = [f"{each / 1e6:.1f}" for each in (whole, least, estimate, sent)]
-        times = [f"{each:.1f}" for each in (local_s, remote_s)]
-        rows.append([case.title, *megabytes, f"{sent / least:.2f}", requests, *times])
+        times = [f"{each:.1f}" for each in (waited_s, local_s, remote_s)]
+        same = _same_grades(scratch / f"local-{number}", cache) if case.job == "assess" else ""
+        rows.append([case.title, *megabytes, f"{sent / least:.2f}", requests, *times, same])
     sizes = ["files, MB", "least, MB", "announced, MB", "downloaded, MB", "of the least"]
-    print_table(["job", *sizes, "requests", "local, s", "remote, s"], rows)
+    print_table(
+        ["job", *sizes, "requests", "waiting, s", "local, s", "remote, s", "same grades"], rows
+    )
+
+
+def _waited_s(server: FileServer) -> float:
+    """Returns for how long the server delayed any request. Other programs hardly change that."""
+    times = sorted(each.answered for each in server.requests)
+    return DELAY_S + float(np.diff(times).clip(max=DELAY_S).sum())
 
 
 def _cases(options: Namespace, scratch: Path) -> Iterator[Case]:
@@ -94,11 +101,11 @@ def _cases(options: Namespace, scratch: Path) -> Iterator[Case]:
     for pixel_m in (None, _MAXAR_PIXEL_M):
         size = f"{pixel_m or 0.5:.1f} m"
         folder = _as_cogs(tiles.pre, tiles.post, kept / size.replace(" ", ""), pixel_m)
-        yield Case(f"`assess`, {size}, all", "assess", folder, tiles.footprints)
         yield Case(f"`assess`, {size}, area", "assess", folder, tiles.footprints, box)
         yield Case(f"`assess`, {size}, 1 in 50", "assess", folder, few)
-        for job in ("detect", "heatmap"):
-            yield Case(f"`{job}`, {size}, area", job, folder, box=box)
+    yield Case(f"`assess`, {size}, all", "assess", folder, tiles.footprints)
+    for job in ("detect", "heatmap"):
+        yield Case(f"`{job}`, {size}, area", job, folder, box=box)
 
 
 def _as_cogs(pre: Path, post: Path, folder: Path, pixel_m: float | None = None) -> Path:
@@ -144,6 +151,13 @@ def _run(case: Case, place: str, cache: Path) -> float:
     began = time.perf_counter()
     run_job(case.job, {**_arguments(case, place), "OUTPUT": str(output)}, Progress())
     return time.perf_counter() - began
+
+
+def _same_grades(*caches: Path) -> str:
+    first, second = (
+        pyogrio.read_arrow(each.with_suffix(".gpkg"), 0)[1]["damage"].to_pylist() for each in caches
+    )
+    return f"{np.mean([one == other for one, other in zip(first, second)]):.1%}"
 
 
 def _estimate(case: Case, place: str, cache: Path) -> int:

@@ -35,6 +35,7 @@ class Request:
     target: str  # the whole address, if it was sent to a proxy
     headers: dict[str, str]
     sent_bytes: int
+    answered: float  # as time.monotonic tells
 
 
 class FileServer(ThreadingHTTPServer):
@@ -88,7 +89,9 @@ class _Handler(BaseHTTPRequestHandler):
             return self._hang_up()
         status, headers, content = (fault.status, {}, b"") if fault.status else self._answer(body)
         sent = content[: 0 if self.command == "HEAD" else fault.cut_after]
-        self.server.requests.append(Request(self.path, dict(self.headers), len(sent)))
+        self.server.requests.append(
+            Request(self.path, dict(self.headers), len(sent), time.monotonic())
+        )
         self.send_response(status)
         for name, value in {
             "Content-Length": str(len(content)),

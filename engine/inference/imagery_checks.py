@@ -125,6 +125,8 @@ def problems_on_ground(
     is_inside = shapely.intersects(inside, shapely.box(*corners.T, *(corners + side_px).T))
     if not len(corners := corners[is_inside]):
         return
+    boxes = np.stack([corners, corners + side_px], axis=1)
+    imagery.download(boxes, side_px.min() / _PROBE_PX).fetch()
     pictures = torch.from_numpy(
         np.stack([imagery.resampled(n, n + side_px, size) for n in corners])
     )

@@ -101,6 +101,9 @@ class TriageArguments:
     photos: str = argument(
         Parameter("PHOTOS", Kind.FOLDER, "Folder of photos", "Its subfolders are searched too.")
     )
+    area: str | None = argument(
+        replace(AREA, help=f"{AREA.help} Photos without a position are always kept.")
+    )
     model: str = argument(replace(_MODEL, default="drone-anomaly"))
     hazard: HazardInput = group(HazardInput)
     device: str = argument(DEVICE)
