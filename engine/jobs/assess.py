@@ -210,10 +210,9 @@ def _earlier_provenance(layer: Layer) -> dict[str, str]:
     lines = [
         each for each in layer.description.splitlines() if not each.startswith(f"{entries.AREA}: ")
     ]
-    area = entries.read_provenance(layer.description).get(entries.AREA)
-    return {"Earlier result": "; ".join(lines) or layer.title} | (
-        {entries.AREA: area} if area else {}
-    )
+    earlier = entries.read_provenance(layer.description)
+    kept = {n: earlier[n] for n in (entries.AREA, entries.ADDED_FOOTPRINTS) if n in earlier}
+    return {"Earlier result": "; ".join(lines) or layer.title} | kept
 
 
 def _gaps(layer: Layer, area: Area | None) -> Mask:
