@@ -1,6 +1,6 @@
 """The figures and words that every deliverable shows. `summarize` computes them once.
 
-All numbers are whole, and all text is plain, so an output only has to escape and place them.
+All counts are whole, and all text is plain, so an output only has to escape and place them.
 """
 
 from __future__ import annotations
@@ -33,6 +33,7 @@ class Total(TypedDict):
     grades: list[int]
     count: int  # as on the map
     corrected: Interval | None  # None without enough checks
+    share: float | None  # of the assessed buildings, corrected if possible; None without any
 
 
 class People(TypedDict):
@@ -124,12 +125,6 @@ def describe_coverage(zone: Figures) -> str:
     if is_partly_analysed(zone):
         return f"{zone['analysed_percent']}% analysed"
     return "" if zone["assessed"] else NOT_ANALYSED
-
-
-def share_of(total: Total, figures: Figures) -> float | None:
-    """Returns the `best_number` as a share of the assessed buildings, if there are any."""
-    everything = sum(map(best_number, figures["classes"]))
-    return best_number(total) / everything if everything else None
 
 
 def best_number(total: Total) -> int:

@@ -89,7 +89,7 @@ def zone_style(grades: Sequence[int]) -> str:
         for step, (_, label, colour) in enumerate(SEVERITY_STEPS)
     ]
     categories.append(_Category(None, NOT_ANALYSED))
-    counts = [f'coalesce(round("e_{each}"), "n_{each}")' for each in GRADE_STEMS]
+    counts = [f'coalesce("e_{each}", "n_{each}")' for each in GRADE_STEMS]
     share = f"({' + '.join(counts[n] for n in grades)}) / nullif({' + '.join(counts)}, 0)"
     step = " + ".join(f"({share} >= {low})" for low, _, _ in SEVERITY_STEPS[1:])
     return _render("zones.qml", renderer=_categorized(step, categories, "area.xml"))

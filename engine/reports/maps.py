@@ -19,7 +19,7 @@ from rasterio.enums import Resampling
 
 from ...spec.errors import UserError
 from ...spec.grades import GRADES
-from ...spec.situation import Situation, key_total, share_of
+from ...spec.situation import Situation, key_total
 from ...spec.style import GRADE_COLOURS, NOT_ASSESSED_COLOUR, SEVERITY_STEPS
 from ..geometry.shapes import Shapes
 from ..io.photos import data_url
@@ -107,7 +107,7 @@ class SituationMaps:
         reach = _MAX_ZONE_VIEW * np.ptp(self._view[:, 0]) / 2 * np.array([[-1], [1]])
         view = _view(*bounds.clip(*(self._view.mean(axis=0) + reach)))
         axes, width_m = _axes(view), np.ptp(view[:, 0])
-        found = (share_of(key_total(each), each) for each in situation["zones"])
+        found = (key_total(each)["share"] for each in situation["zones"])
         shares = [-1 if each is None else each for each in found]
         steps = np.digitize(shares, [each[0] for each in SEVERITY_STEPS]) - 1
         line = {"edgecolor": "#444", "linewidth": self._line_width}

@@ -20,7 +20,6 @@ from ...spec.situation import (
     describe_dates,
     describe_people,
     key_total,
-    share_of,
 )
 from ...spec.staging import unwritable
 
@@ -75,7 +74,7 @@ def _write_summary(sheets: _Sheets, situation: Situation) -> None:
     for name, text in describe_dates(situation).items():
         sheets.write_rows([[name, text]])
     rows = [
-        {"Buildings": each["label"], **_total(each), "Share": share_of(each, whole)}
+        {"Buildings": each["label"], **_total(each), "Share": each["share"]}
         for each in (*whole["classes"], *whole["sums"])
     ]
     sheets.write_table(rows)
@@ -110,7 +109,7 @@ def _figures(figures: Figures) -> Row:
     totals, key = (*figures["classes"], *figures["sums"]), key_total(figures)
     if figures["assessed"]:
         found |= {f"{each['label']}: on the map": each["count"] for each in totals}
-        found[f"{key['label']}: share"] = share_of(key, figures)
+        found[f"{key['label']}: share"] = key["share"]
     if figures["people"]:
         found |= describe_people(figures["people"], is_assessed=figures["assessed"] > 0)
     for each in (each for each in totals if each["corrected"]):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -25,9 +26,11 @@ from ..runtime.progress import Progress
 from ..types import Floats, Indices
 from .buildings import CountedBuildings
 
-MIN_CELL_M, MAX_CELLS = 8.0, 2_000_000_000
+MIN_CELL_M, MAX_CELLS = 4.0, 2_000_000_000
 MAX_PEOPLE_PER_M2 = 1.0  # of footprint; even towers seldom hold more
 _BLOCK = 256  # cells a side
+_CACHE_BYTES = 128 * 2**20  # holds a row of blocks; GDAL's default grows with the machine's memory
+_DENSITY_FILE = re.compile(r"_pd_\d{4}|^gpw.*density", re.IGNORECASE)  # of WorldPop, and of GPW
 # A corner that reaches into a cell must not take all the people of that cell.
 _MIN_SHARE_OF_LARGEST_PIECE = 0.1
 _MAX_BUILDING_CELLS = 256  # across; only an outline that the map's edge tore is wider
@@ -72,7 +75,8 @@ def share_population(
     """
     source, lon_lat, middle = _source(name), buildings.reviewed.lon_lat, buildings.middle
     rows = np.flatnonzero(buildings.is_counted & np.isfinite(lon_lat).all(axis=1))
-    with source.dataset("POPULATION must be a raster of people in each cell.") as dataset:
+    hint = "POPULATION must be a raster of people in each cell."
+    with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES), source.dataset(hint) as dataset:
         grid = _grid(dataset, source)
         cell_m = _cell_size(grid, middle, source)
         pieces = _cut(buildings.reviewed.footprints, rows, grid, progress.part(0, 0.7))
@@ -88,9 +92,8 @@ def share_population(
             np.add.at(built, (row, column), pieces.areas[inside])
             housed = values * (built > 0)
             if area_cover and len(inside):
-                # A cell that is more built on than analysed has its footprints outside too.
-                share = area_cover.shares(low)[1]
-                housed *= np.where(share >= built, share, 1)
+                # A building at the edge may reach out of the area.
+                housed *= np.maximum(area_cover.shares(low)[1], built).clip(max=1)
             people[inside] = housed[row, column] * pieces.areas[inside] / built[row, column]
             crowded += housed[housed > MAX_PEOPLE_PER_M2 * built * cell_m**2].sum()
             if (left := values - housed).any():
@@ -113,14 +116,19 @@ def share_population(
 
 
 def _source(name: str) -> RasterSource:
-    """GHSL ships each raster in a zip file."""
-    found = rasters_in(name)
+    found = rasters_in(name)  # GHSL ships each raster in a zip file
     if found is not None and len(found) != 1:
         raise UserError(
             f"POPULATION holds {len(found):,} rasters. Give one. To join tiles, use Raster > "
             "Miscellaneous > Build Virtual Raster in QGIS."
         )
-    return RasterSource(next(iter(found)) if found else gdal_name(name))
+    source = RasterSource(next(iter(found)) if found else gdal_name(name))
+    if _DENSITY_FILE.search(source.title):
+        raise UserError(
+            f"By its name, '{source.title}' holds people per km², not people in each cell. "
+            "Download the population counts instead."
+        )
+    return source
 
 
 def _grid(dataset: rasterio.DatasetReader, source: RasterSource) -> PixelGrid:

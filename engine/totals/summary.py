@@ -87,7 +87,12 @@ class Counts:
                 estimate=estimate, low=min(low, estimate), high=max(high, estimate)
             )
         count = sum(graded[each] for each in grades)
-        return Total(label=label, grades=list(grades), count=count, corrected=corrected)
+        # The share is of the figures before rounding, which could make all of a small zone's 0.
+        best = self.totals.estimate[row, : len(GRADES)].tolist() if self.totals else graded
+        share = sum(best[each] for each in grades) / sum(best) if sum(best) else None
+        return Total(
+            label=label, grades=list(grades), count=count, corrected=corrected, share=share
+        )
 
     def _people(self, row: int, tells_severe: bool) -> People | None:
         if self.people is None:

@@ -2,7 +2,8 @@
   ${renderer}
   <labeling type="simple">
     <settings>
-      <text-style fieldName="zone_name" isExpression="0" fontSize="9" textColor="28,28,28,255">
+      <text-style fieldName="zone_name" isExpression="0" fontSize="9" fontWeight="75"
+                  textColor="28,28,28,255">
         <text-buffer bufferDraw="1" bufferSize="0.7" bufferColor="255,255,255,255"/>
       </text-style>
       <placement placement="4" centroidInside="1"/>

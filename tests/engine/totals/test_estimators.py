@@ -33,11 +33,11 @@ def test_intervals_hold_when_only_damage_is_hard_to_tell(event):
     assert min(found.whole.min(), found.districts.min()) >= 0.92
 
 
-def estimator(verdicts, checks):
+def estimator(verdicts, checks, **options):
     """The first buildings have these verdicts, in this order. The model saw no damage in 100."""
     given = np.r_[verdicts, [NO_VERDICT] * (100 - len(verdicts))].astype(int)
     history = ReviewHistory(given, np.arange(100) + 1, np.isin(np.arange(100), checks))
-    return Estimator(history, *np.zeros((3, 100), int))
+    return Estimator(history, *np.zeros((3, 100), int), **options)
 
 
 def test_checks_do_not_stand_for_errors_that_were_fixed_since():
@@ -58,6 +58,13 @@ def test_a_fully_reviewed_layer_is_exact_but_for_what_nobody_could_tell():
     assert found.verification()["verified"]
     totals = found.whole()
     assert (totals.low.tolist(), totals.high.tolist()) == ([90, 0, 0, 7], [93, 3, 3, 10])
+
+
+def test_the_interval_of_a_sum_of_grades_is_its_own_and_holds_those_of_its_parts():
+    totals = estimator([2, 3, 0, 0] * 5, range(20), classes=((2,), (3,), (2, 3), (1, 2, 3))).whole()
+    assert totals.estimate[2] == pytest.approx(totals.estimate[:2].sum(), abs=0.1)
+    assert totals.low[:2].sum() < totals.low[2] <= totals.low[3]
+    assert totals.high[:2].sum() > totals.high[3] >= totals.high[2]
 
 
 def test_zones_add_up_to_the_whole_and_follow_their_own_checks():

@@ -24,8 +24,8 @@ def box(west, east, top=10, bottom=20):
 
 @pytest.fixture
 def raster(tmp_path):
-    def write(values, crs=UTM, corner=(WEST, NORTH), cell=100, **profile):
-        values, path = np.array(values, "float32", ndmin=3), tmp_path / "people.tif"
+    def write(values, crs=UTM, corner=(WEST, NORTH), cell=100, name="people.tif", **profile):
+        values, path = np.array(values, "float32", ndmin=3), tmp_path / name
         transform = rasterio.Affine(cell, 0, corner[0], 0, -cell, corner[1])
         shape = values.shape[::-1]
         with rasterio.open(
@@ -114,9 +114,10 @@ def test_a_zone_across_the_antimeridian_reads_both_ends_of_the_world(raster, peo
 def test_at_the_edge_of_the_area_buildings_get_only_their_part_of_a_cell(raster, people):
     to_degrees = Transformer.from_crs(UTM, 4326, always_xy=True).transform
     area = shapely.transform(box(0, 250, 0, 1000), lambda xy: np.c_[to_degrees(*xy.T)])
-    path, zones = raster([[4000]], cell=1000), [box(0, 1000, 0, 1000)]
-    found = people(path, [box(10, 20)], [3], zones, about=f"Area: {area.wkt}")
-    assert (found["pop_severe"], found["pop_nobldg"]) == ([1000], [3000])
+    path, zones = raster([[4000], [5000]], cell=1000), [box(0, 1000, 0, 1000)]
+    # The building reaches 4 m into the second cell, which is all outside the area.
+    found = people(path, [box(10, 20, 994, 1004)], [3], zones, about=f"Area: {area.wkt}")
+    assert (found["pop_severe"], found["pop_nobldg"]) == ([1000.2], [3000])
     assert people.situation["zones"][0]["analysed_percent"] == 25
     assert "1,000 people are in cells with too few" in people.situation["cautions"][-1]
 
@@ -134,8 +135,9 @@ def test_a_zip_is_read_and_buildings_off_the_raster_are_stated(raster, people, t
     [
         ({"values": np.ones((3, 2, 2))}, "has 3 bands"),
         ({"values": [[1]], "cell": 0.5}, "too fine"),
+        ({"values": [[1]], "name": "hti_pd_2020_1km.tif"}, "people per km²"),
         ({"values": [[1]], "crs": None}, "no usable CRS"),
-        ({"values": [[1]], "crs": "EPSG:32637"}, "no value at any|too fine"),
+        ({"values": [[1]], "crs": "EPSG:32637"}, "no value at any"),
         ({"values": [[-200]]}, "no value at any of the buildings"),
     ],
 )
