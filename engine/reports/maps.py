@@ -91,8 +91,8 @@ class SituationMaps:
             spots = (self._xy[rows] * _DOTS_ACROSS / width_m).round() @ [1, 2 * _DOTS_ACROSS]
             rows = rows[np.sort(np.unique(spots, return_index=True)[1])]
             size = np.clip(300 / np.sqrt(len(rows)), 2, 4)
-            edges = {"edgecolors": _INK, "linewidths": 0.1}
-            axes.scatter(*self._xy[rows].T, s=size**2, c=colours[kinds[rows]], zorder=2, **edges)
+            (x, y), fills = self._xy[rows].T, colours[kinds[rows]]
+            axes.scatter(x, y, size**2, fills, edgecolors=_INK, linewidths=0.1, zorder=2)
         else:
             for kind in (NOT_ASSESSED, *range(len(GRADES))):
                 found = self._polygons(
@@ -111,7 +111,8 @@ class SituationMaps:
         shares = [-1 if each is None else each for each in found]
         steps = np.digitize(shares, [each[0] for each in SEVERITY_STEPS]) - 1
         line = {"edgecolor": "#444", "linewidth": self._line_width}
-        _draw(axes, self._zones[steps < 0], width_m, facecolor="#c4c4c4", hatch="////", **line)
+        hatched = {"facecolor": "#ddd", "hatch": "////", "edgecolor": "#999"}
+        _draw(axes, self._zones[steps < 0], width_m, **line | hatched)
         for step, (_, _, colour) in enumerate(SEVERITY_STEPS):
             _draw(axes, self._zones[steps == step], width_m, facecolor=colour, **line)
         return self._finished(axes, view, situation, named)
