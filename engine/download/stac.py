@@ -14,7 +14,7 @@ from shapely.geometry.base import BaseGeometry
 
 from ...spec.errors import UserError
 from ..runtime.progress import Progress
-from ..runtime.web import WebError
+from ..runtime.web_errors import WebError
 from . import maxar
 from .area import cells_of
 from .documents import Document, Record, array, fetch_document, record, records

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +15,19 @@ from ...spec.jobs.anomaly import TriageArguments, TriageResults
 from ...spec.style import photo_style
 from ..anomaly.hazard import open_hazard, ranking
 from ..anomaly.photo_scores import PhotoScore, score_photos
+from ..geometry.areas import Area
 from ..geometry.projections import LON_LAT
+from ..geometry.shapes import Shapes
 from ..inference.device_choice import choose_device
-from ..io.photos import OTHER_SUFFIXES, SUFFIXES, files_under
+from ..io.photos import (
+    OTHER_SUFFIXES,
+    SUFFIXES,
+    UnreadablePicture,
+    files_under,
+    open_picture,
+    position,
+)
+from ..io.vectors.areas import read_area
 from ..io.vectors.output import NewFeatures, layer_output
 from ..reports.html import write_page
 from ..runtime.outputs import staged_files
@@ -34,6 +46,8 @@ def run(arguments: TriageArguments, progress: Progress) -> TriageResults:
         open_hazard(arguments.hazard, progress) as hazard,
     ):
         files, checkpoint = _photo_files(folder), load_anomaly_model(arguments.model)
+        if arguments.area:
+            files = _taken_in(read_area(arguments.area), folder, files, progress)
         device = choose_device(arguments.device, progress, checkpoint)
         results = score_photos([folder / each for each in files], checkpoint, device, progress)
         # A file's name need not be valid text.
@@ -83,6 +97,23 @@ def run(arguments: TriageArguments, progress: Progress) -> TriageResults:
         located=int(shapely.is_geometry(points).sum()),
         skipped=len(skipped),
     )
+
+
+def _taken_in(area: Area, folder: Path, files: list[Path], progress: Progress) -> list[Path]:
+    """Leaves out the photos that were taken outside the area. Those without a position stay."""
+    points, advance = np.full(len(files), None), progress.counter("Placing photos", len(files))
+    for row, each in enumerate(files):
+        with suppress(UnreadablePicture), open_picture(folder / each) as picture:
+            points[row] = (lon_lat := position(picture)) and shapely.Point(lon_lat)
+        advance(1)
+    is_kept = shapely.is_missing(points) | area.contains(
+        Shapes(shapely.to_wkb(points), LON_LAT, "")
+    )
+    if not is_kept.any():
+        raise UserError(f"No photo in '{folder}' was taken in AREA. Change it, or leave it empty.")
+    if not is_kept.all():
+        progress.warn(f"{(~is_kept).sum():,} photos were taken outside AREA, and are left out.")
+    return list(compress(files, is_kept))
 
 
 def _photo_files(folder: Path) -> list[Path]:

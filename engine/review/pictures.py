@@ -25,7 +25,7 @@ from ..io.rasters.selection import select_tiles
 from ..io.rasters.source import RasterSource
 from ..runtime.progress import Progress
 from ..runtime.threads import shared_cores
-from ..runtime.web import WebError
+from ..runtime.web_errors import WebError
 from ..types import Indices
 
 _SCALE, _MARGIN_M, _MIN_SIZE_PX = 1.2, 6, 32

@@ -15,24 +15,25 @@ from itertools import pairwise
 from typing import Any
 
 from ...spec.errors import Cancelled, UserError
-from . import range_cache, web
+from . import range_cache
 from .progress import Progress
 from .range_cache import MAX_PART_BYTES, open_range_cache
 from .ranges import Range, length_of, merged, without
-from .web import WebError, fetch_range
+from .web_errors import FileChanged, WebError
 
+MAX_REQUESTS = 16  # at once
 _HEAD_BYTES = 2**15  # holds the header of most files
 _PAGE_BYTES, _MAX_READ_AHEAD_BYTES = 2**14, 2**22
 _MAX_SKIPPED_BYTES = 2**10  # a request costs about as much as a gap of this size
 _CHECK_TIMEOUT_S = 5
 _IMPATIENT_RETRIES, _IMPATIENT_TIMEOUT_S, _PAUSE_S = 2, 15, 30
 _POLL_S = 0.1
-_MAX_WAITING_PARTS = 4 * web.MAX_CONNECTIONS
+_MAX_WAITING_PARTS = 4 * MAX_REQUESTS
 _MAX_READ_ATTEMPTS = 3
 _UNVERSIONED = "unversioned "
 KILOBYTE, MEGABYTE = 10**3, 10**6
 
-_connections = ThreadPoolExecutor(web.MAX_CONNECTIONS, "download")
+_connections = ThreadPoolExecutor(MAX_REQUESTS, "download")
 
 
 class RemoteFile:
@@ -43,6 +44,8 @@ class RemoteFile:
 
     def __init__(self, url: str, progress: Progress, *, is_impatient: bool = False) -> None:
         """A file that `is_impatient` gives up a download early, and then pauses for a while."""
+        from .web import Part, fetch_range  # jobs on local files need no HTTP library
+
         self.url, self._cache = url, open_range_cache()
         self._is_impatient, self._paused_until = is_impatient, 0.0
         self.failure: WebError | None = None  # why the version could not be checked
@@ -53,7 +56,7 @@ class RemoteFile:
             try:
                 part = fetch_range(url, 0, 1, progress, timeout_s=_CHECK_TIMEOUT_S, max_retries=0)
             except WebError as error:
-                self.failure, part = error, web.Part(b"", known[1], known[0])
+                self.failure, part = error, Part(b"", known[1], known[0])
         else:
             part = fetch_range(url, 0, _HEAD_BYTES, progress)
             head = part.content
@@ -101,6 +104,8 @@ class RemoteFile:
             return [each for n, each in self._coming.items() if n[0] < part[1] and n[1] > part[0]]
 
     def _fetch(self, part: Range, progress: Progress) -> None:
+        from .web import fetch_range
+
         version = "" if self.version.startswith(_UNVERSIONED) else self.version
         if self.failure and not version:  # what is on disk may be of another version
             raise self.failure
@@ -113,7 +118,7 @@ class RemoteFile:
             self.pause(_PAUSE_S * self._is_impatient)
             raise
         if found.size != self.size:
-            raise web.file_changed(self.url)
+            raise FileChanged(self.url)
         self._cache.add(self._key, part[0], found.content)
 
 

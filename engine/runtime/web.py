@@ -20,8 +20,8 @@ from requests.adapters import HTTPAdapter
 from urllib3.exceptions import HTTPError, InvalidHeader
 from urllib3.util import Retry
 
-from ...spec.errors import UserError
 from .progress import Progress
+from .web_errors import FileChanged, RangesNotServed, WebError
 
 Result = TypeVar("Result")
 
@@ -40,22 +40,6 @@ _BROKEN_CONNECTION = (
     requests.Timeout,
     requests.exceptions.ChunkedEncodingError,
 )
-
-
-class WebError(UserError):
-    """A request failed. `status` is None if no reply came, and `content` starts the reply."""
-
-    def __init__(self, message: str, status: int | None = None, content: bytes = b"") -> None:
-        super().__init__(message)
-        self.status, self.content = status, content
-
-
-class RangesNotServed(WebError):
-    """The server gives a file only as a whole."""
-
-
-class FileChanged(WebError):
-    """The file on the server is no longer the version that was asked for."""
 
 
 @dataclass(frozen=True)
@@ -135,7 +119,7 @@ def fetch_range(
             tag = reply.headers.get("ETag") or reply.headers.get("Last-Modified")
             found = f"{tag} {size}" if tag else ""
             if version not in (None, found):
-                raise file_changed(url)
+                raise FileChanged(url)
             version, length = found, min(end, size) - start
             for chunk in reply.iter_content(_CHUNK_BYTES):
                 progress.check()
@@ -147,12 +131,6 @@ def fetch_range(
         return Part(bytes(content[:length]), size, found)
 
     return _with_retries(attempt, url, progress, max_retries, content.__len__)
-
-
-def file_changed(url: str) -> FileChanged:
-    return FileChanged(
-        f"The file {url} changed on its server while it was read. Run the job again.", HTTPStatus.OK
-    )
 
 
 def _file_size(reply: requests.Response, first: int, end: int) -> int:

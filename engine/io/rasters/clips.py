@@ -17,7 +17,7 @@ from ....spec.errors import UserError
 from ...geometry.areas import Area
 from ...runtime.progress import Progress
 from ...runtime.remote_file import Download
-from ...runtime.web import WebError
+from ...runtime.web_errors import WebError
 from .imagery import Imagery
 
 MAX_PIXELS = 2**29

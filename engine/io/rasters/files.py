@@ -18,7 +18,7 @@ from ....spec.errors import UserError
 from ....spec.urls import is_web_address
 from ...runtime.progress import Progress
 from ...runtime.remote_file import RemoteFile
-from ...runtime.web import WebError, fetch_range
+from ...runtime.web_errors import WebError
 from ..photos import files_under, is_visible
 from .source import cached_address, gdal_options, is_remote, open_dataset
 
@@ -155,6 +155,8 @@ def _remote_version(name: str) -> str | None:
 
     GDAL keeps what it has downloaded from job to job. That is dropped if the file has changed.
     """
+    from ...runtime.web import fetch_range
+
     version = None
     with suppress(WebError):
         version = fetch_range(

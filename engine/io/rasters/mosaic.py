@@ -17,7 +17,7 @@ from rasterio.warp import reproject
 
 from ....spec.errors import UserError
 from ...runtime.remote_file import Download
-from ...runtime.web import WebError
+from ...runtime.web_errors import WebError
 from ...types import Floats, Mask
 from .georeferencing import PixelGrid
 from .radiometry import Rendering, is_photograph, seen_pixels

@@ -27,7 +27,7 @@ from ....spec.urls import source_title
 from ...runtime.progress import Progress
 from ...runtime.range_cache import open_range_cache
 from ...runtime.remote_file import RemoteFile, RemoteReader
-from ...runtime.web import WebError
+from ...runtime.web_errors import WebError
 from .remote_blocks import RemoteBlocks
 from .tiff_blocks import TIFF_STARTS, block_grids
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...runtime.remote_file import Download
-from ...runtime.web import WebError
+from ...runtime.web_errors import WebError
 from ...types import Mask
 from .source import OVERVIEW_COARSENESS
 from .tiff_blocks import BlockGrid

@@ -17,7 +17,7 @@ from rasterio.windows import Window
 
 from ....spec.dates import date_in
 from ...runtime.remote_file import Download
-from ...runtime.web import WebError
+from ...runtime.web_errors import WebError
 from ...types import Mask
 from .handles import DatasetPool, Handle
 from .radiometry import seen_pixels

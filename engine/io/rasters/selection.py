@@ -14,7 +14,7 @@ import numpy as np
 
 from ....spec.errors import UserError
 from ....spec.urls import source_title, without_secrets
-from ...runtime.web import MAX_CONNECTIONS
+from ...runtime.remote_file import MAX_REQUESTS
 from .files import gdal_name, rasters_in
 from .georeferencing import NotImagery
 from .handles import DatasetPool
@@ -60,7 +60,7 @@ def select_tiles(source: RasterSource, pool: DatasetPool) -> Selection:
         except NotImagery as refusal:
             return refusal
 
-    with ThreadPoolExecutor(MAX_CONNECTIONS) as threads:  # it starts none until it has work
+    with ThreadPoolExecutor(MAX_REQUESTS) as threads:  # it starts none until it has work
         found = list((threads.map if all(map(cached_address, names)) else map)(opened, names))
     if not (tiles := [each for each in found if isinstance(each, Tile)]):
         raise next(each for each in found if isinstance(each, NotImagery))

@@ -84,9 +84,9 @@ def cached_address(name: str) -> str | None:
 
 def gdal_options(name: str) -> rasterio.Env:
     """Returns the settings under which to open and read this raster. Each thread needs its own."""
-    if cached_address(name):
-        return rasterio.Env(**_CACHED_OPTIONS)
-    return rasterio.Env(**_NETWORK_OPTIONS, **(_REMOTE_OPTIONS if is_remote(name) else {}))
+    remote = _REMOTE_OPTIONS if is_remote(name) else {}
+    cached = _CACHED_OPTIONS if remote and cached_address(name) else {}
+    return rasterio.Env(**_NETWORK_OPTIONS, **remote, **cached)
 
 
 def open_dataset(name: str, hint: str = "") -> rasterio.DatasetReader:

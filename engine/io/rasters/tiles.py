@@ -46,8 +46,11 @@ class Tile:
         self.name, self.path, self._source, self._pool = name, path, source, pool
         self.title, self.is_remote = source_title(name), is_remote(name)
         with gdal_options(name):
-            pool.keep(name, handle := self._open())
-            self._read_header(handle.view, handle.file)
+            handle = self._open()
+            try:
+                self._read_header(handle.view, handle.file)
+            finally:
+                pool.keep(name, handle)
 
     def _open(self) -> Handle:
         with ExitStack() as stack:

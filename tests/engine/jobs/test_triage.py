@@ -33,6 +33,13 @@ def test_photos_are_ranked_placed_and_shown(triage, tmp_path):
     assert "intact &lt;b&gt;" in page
 
 
+def test_an_area_leaves_out_only_the_photos_from_elsewhere(triage):
+    rows = triage(AREA="10,11,50,51")
+    assert "day 2/panorama.png" in rows
+    assert not any(each["geom"] for each in rows.values())
+    assert "ruins.jpg" in triage(AREA="-87.001,-86.999,30.499,30.501")
+
+
 def test_exif_rotation_is_honoured(triage):
     rows = triage()
     assert rows["sideways.jpg"]["score"] == pytest.approx(rows["ruins.jpg"]["score"], rel=0.2)

@@ -8,7 +8,7 @@ from aftermath.engine.runtime.cache import cache_folder
 from aftermath.engine.runtime.progress import Progress
 from aftermath.engine.runtime.ranges import merged, without
 from aftermath.engine.runtime.remote_file import Download, RemoteFile
-from aftermath.engine.runtime.web import FileChanged, WebError
+from aftermath.engine.runtime.web_errors import FileChanged, WebError
 from aftermath.spec.errors import Cancelled, UserError
 from aftermath.tools.file_server import Fault, FileServer
 

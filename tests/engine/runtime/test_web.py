@@ -6,7 +6,8 @@ import pytest
 
 from aftermath.engine.runtime import web
 from aftermath.engine.runtime.progress import Progress
-from aftermath.engine.runtime.web import FileChanged, RangesNotServed, WebError, fetch, fetch_range
+from aftermath.engine.runtime.web import fetch, fetch_range
+from aftermath.engine.runtime.web_errors import FileChanged, RangesNotServed, WebError
 from aftermath.spec.errors import Cancelled
 from aftermath.tools.file_server import Fault, FileServer
 
