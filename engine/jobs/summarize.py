@@ -137,7 +137,6 @@ def _provenance(layer: Layer, situation: Situation) -> dict[str, str]:
         **read_provenance(layer.description),
         "Title": situation["title"],
         **describe_dates(situation),
-        "Layer": layer.title,
         **situation["sources"],
         "Totals": situation["checking"],
         "Cautions": " ".join(situation["cautions"]),

@@ -264,6 +264,7 @@ def _sources(
     found[entries.POST_IMAGE] = (
         ", ".join(map(str, filter(None, images))) or found[entries.POST_IMAGE]
     )
+    found["Damage layer"] = summary.buildings.reviewed.layer.title
     found["Zones"] = zones.layer.title if zones.layer else None
     found["Population"] = summary.population.title if summary.population else None
     texts = {name: without_secrets(plain_text(text)) for name, text in found.items()}
