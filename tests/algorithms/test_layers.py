@@ -132,7 +132,7 @@ def test_the_file_behind_a_selection_is_never_the_output(summarize, damage):
     export = summarize(selection, EXPORT="TEMPORARY_OUTPUT")["EXPORT"]
     own = layer.fields().names()
     assert export.fields().names()[: len(own) + 1] == [*own, "dmg_class"]
-    assert export.metadata().abstract().startswith("Layer: a.gpkg")
+    assert "Damage layer: a.gpkg" in export.metadata().abstract()
     assert export.featureCount() == 2
 
 
