@@ -22,6 +22,7 @@ class EventDateEdit(QLineEdit):
         self._workspace = workspace
         self.setPlaceholderText("Year-month-day")
         self.calendar, self._menu = QCalendarWidget(), QMenu(self)
+        self.calendar.setVerticalHeaderFormat(QCalendarWidget.VerticalHeaderFormat.NoVerticalHeader)
         holder = QWidgetAction(self._menu)
         holder.setDefaultWidget(self.calendar)
         self._menu.addAction(holder)
@@ -31,10 +32,10 @@ class EventDateEdit(QLineEdit):
         opener.triggered.connect(self._open_calendar)
         self.calendar.clicked.connect(self._pick)
         self.textEdited.connect(self._store)
+        project = QgsProject.instance()
         for signal in (
-            self.editingFinished,
-            workspace.event_date_changed,
-            QgsProject.instance().readProject,
+            *(self.editingFinished, workspace.event_date_changed),
+            *(project.readProject, project.cleared),
         ):
             signal.connect(self._show)
         self._show()

@@ -14,7 +14,7 @@ from qgis.PyQt.QtWidgets import (
 
 from .images import Image, found_image, recall_image, remember_image
 from .layers import project_layers, role_of
-from .widgets import layer_box, row, text_label, tool_button
+from .widgets import layer_box, row, show_layer, text_label, tool_button
 from .workspace import Workspace
 
 
@@ -41,7 +41,7 @@ class ImageChoice(QWidget):
         if image.scenes:
             self.first.setCurrentIndex(self.first.count() - 1)
         else:
-            self.first.setLayer(image.layers[0] if image else None)
+            show_layer(self.first, image.layers[0] if image else None)
         others = len(image.layers) - 1
         self.more.setText(f"and {others} more…" if others > 0 else "Several…")
 

@@ -29,6 +29,11 @@ class RunBar(QWidget):
         self.runner.ended.connect(self._show)
         self._show("")
 
+    def clear(self) -> None:
+        """Takes away the last message and its button, which were about other inputs."""
+        self.notice.show_text("")
+        self.insist.hide()
+
     def _start(self) -> None:
         self._text.setText("Starting…")
         self._advance(0)

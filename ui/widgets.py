@@ -83,6 +83,14 @@ def layer_box(kind: str, empty: str | None = None) -> Any:
     return box
 
 
+def show_layer(box: Any, layer: Any) -> None:
+    """Shows a layer, or the entry for none. `setLayer` would stay on an additional item."""
+    if layer:
+        box.setLayer(layer)
+    else:
+        box.setCurrentIndex(0)
+
+
 class PageButton(QPushButton):
     """Opens a page that a job wrote. Hidden until there is one."""
 

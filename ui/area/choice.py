@@ -32,7 +32,7 @@ from ..layers import (
     set_role,
     write_features,
 )
-from ..widgets import Notice, layer_box, row, text_label, tool_button
+from ..widgets import Notice, layer_box, row, show_layer, text_label, tool_button
 from ..workspace import Origin, Workspace
 from .map_tool import HOW_TO_DRAW, AreaTool
 
@@ -98,7 +98,7 @@ class AreaChoice(QWidget):
             each for each in layers if Origin.of(each) or role_of(each) not in ("", AREA_ROLE)
         ]
         self.box.setExceptedLayerList(results)
-        self.box.setLayer(area)
+        show_layer(self.box, area)
         self.draw.setChecked(self.tool.isActive())
         self.note.setText(HOW_TO_DRAW if self.tool.isActive() else _size_text(area))
         self.note.setVisible(bool(self.note.text()))

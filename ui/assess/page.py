@@ -70,6 +70,8 @@ class AssessPage(QWidget):
             *(runner.started, runner.ended),
         ):
             signal.connect(self._refresh_soon)
+        for signal in (workspace.images_changed, workspace.area_changed, self.buildings.changed):
+            signal.connect(self.run.clear)
         self._just_ended = QTimer(self, singleShot=True, interval=_LAYOUT_MS)
         runner.ended.connect(lambda _: self._just_ended.start())
         self.refresh()

@@ -65,6 +65,8 @@ class QuickLookPage(QWidget):
             *(self.run.runner.started, self.run.runner.ended),
         ):
             signal.connect(self._refresh_soon)
+        for signal in (workspace.images_changed, workspace.area_changed):
+            signal.connect(self.run.clear)
 
     def _lay_out(self) -> None:
         weights = Form()

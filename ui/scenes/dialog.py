@@ -166,7 +166,7 @@ class SceneDialog(QDialog):
         sizes, parts = [each.size_bytes for each in (*before, *after)], []
         if sizes and None not in sizes:
             size = size_text(sum(filter(None, sizes)))
-            parts.append(f"To download: {size}, or less where buildings are few.")
+            parts.append(f"To download for the whole area: {size}.")
         if sizes:
             parts.append("Hold Ctrl to choose several scenes.")
         self.summary.setText("\n".join(parts))

@@ -1,7 +1,7 @@
 import pytest
 from qgis.core import QgsPointXY, QgsRectangle
 from qgis.gui import QgsMapToolPan
-from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtCore import QDate, Qt
 from qgis.PyQt.QtTest import QTest
 
 from aftermath.tools.town import NORTH, WEST
@@ -63,6 +63,18 @@ def test_too_large_an_area_is_refused_before_anything_starts(user, choice):
     user.click(page.form.find)
     assert "at most 100,000 km²" in page.form.notices["AREA"].text()
     assert user.is_idle()
+
+
+def test_a_new_project_has_no_area_and_no_date(user, project, choice):
+    user.choose_text(choice.box, EXTENT)
+    user.dock.assess.form.date.calendar.clicked.emit(QDate(2024, 5, 9))
+    assert user.dock.quick_look.form.date.text() == "2024-05-09"
+    user.canvas.setLayers([])
+    project.clear()
+    user.wait()
+    form = user.dock.assess.form
+    assert (form.area.box.currentText(), form.date.text()) == ("No limit", "")
+    assert form.street_map.isVisible()
 
 
 def test_the_extent_and_a_selection_are_kept_when_the_map_changes(user, project, choice):
