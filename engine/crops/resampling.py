@@ -11,13 +11,12 @@ from torch.nn import functional
 
 from ..geometry.affines import Affines
 from ..io.rasters.imagery import Imagery
-from ..io.rasters.remote_blocks import KERNEL_PX
+from ..io.rasters.remote_blocks import FILE_BLOCK_PX, KERNEL_PX
 from ..runtime.devices import CPU, upload
 from ..types import Floats, Indices
 
 _SUBPIXELS = 64
 _GREEN = 1
-_FILE_BLOCK_PX = 256  # the blocks of nearly all COGs are this wide, or twice as wide
 
 
 @dataclass(frozen=True)
@@ -104,7 +103,7 @@ def same_blocks(corners: Floats, steps: Indices) -> Indices:
     One read of all the windows with the same number downloads no block that none of them needs.
     """
     boxes = read_boxes(corners, steps) / steps[:, None, None] + [[-KERNEL_PX], [KERNEL_PX]]
-    blocks = np.nan_to_num(boxes // _FILE_BLOCK_PX).reshape(-1, 4)
+    blocks = np.nan_to_num(boxes // FILE_BLOCK_PX).reshape(-1, 4)
     return np.unique(blocks, axis=0, return_inverse=True)[1].ravel()
 
 

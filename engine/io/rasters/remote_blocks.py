@@ -20,6 +20,7 @@ Read = Callable[[NDArray[Any], NDArray[Any], NDArray[Any]], tuple[NDArray[Any], 
 
 _OVERVIEW_SLACK = 0.1  # GDAL adds this to the factor up to which it takes an overview
 KERNEL_PX = 3  # resampling reads up to this far around a window
+FILE_BLOCK_PX = 256  # the blocks of nearly all COGs are this wide, or twice as wide
 _THUMBNAIL_PX, _MAX_THUMBNAIL_PX = 512, 1024
 
 

@@ -22,9 +22,9 @@ from ...types import Mask
 from .handles import DatasetPool, Handle
 from .radiometry import seen_pixels
 from .remote import RemoteRaster, remote_access
-from .remote_blocks import RemoteBlocks
+from .remote_blocks import FILE_BLOCK_PX, KERNEL_PX, RemoteBlocks
 from .source import RasterSource, cached_address
-from .tiles import Pixels, Tile
+from .tiles import PROBE_PX, Pixels, Tile
 
 _limit: ContextVar[Download | None] = ContextVar("limit", default=None)
 
@@ -125,6 +125,14 @@ class RemoteTile(Tile):
         values = np.zeros((len(self.bands), *size[::-1]), self._stored_dtype)
         nearest = partial(read, resampling=Resampling.nearest)
         return values, self._blocks.read_in_part(nearest, low, high, values, limit)
+
+    def _probe_window(self, low: Pixels, step: int) -> tuple[Pixels, Pixels, Pixels]:
+        """A remote raster gets few probes. Each takes more of the block that it must download."""
+        side = FILE_BLOCK_PX * step
+        low = (low + PROBE_PX * step // 2).clip(0, self.grid.size_px - 1) // side * side
+        high = np.minimum(low + side - KERNEL_PX * step, self.grid.size_px)
+        low = np.minimum(low + KERNEL_PX * step, (high - PROBE_PX * step).clip(min=0))
+        return low, high, np.maximum((high - low) // step, 1)
 
     def _alpha_probes(self) -> tuple[list[Window], Pixels]:
         if (size := self._thumbnail_px) is None:
