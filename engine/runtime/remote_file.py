@@ -115,6 +115,7 @@ class RemoteFile:
         try:
             found = fetch_range(self.url, *part, progress, version=version, **limits)
         except WebError:
+            progress.check()  # a request that was given up must not fail a later read
             self.pause(_PAUSE_S * self._is_impatient)
             raise
         if found.size != self.size:
