@@ -193,7 +193,7 @@ class Imagery:
         if not self.remote_tiles:
             return Download()
         step = window_m / window_px / self.pixel_m
-        wanted, side = self.part_in(area).buffer(window_m / 2 / self.pixel_m), _CELL_PX * step
+        wanted, side = self.part_in(area).buffer(window_m / self.pixel_m), _CELL_PX * step
         low, high = np.reshape(wanted.bounds, (2, 2))
         # A strip for each row of cells, in as many pieces as the area has there.
         tops = np.arange(low[1], high[1], side)
