@@ -24,7 +24,7 @@ _BESIDE_PX = np.array([-1.5, 0, 1.5])  # an outline is seldom drawn exactly on t
 # About one real building in twenty shows less of its outline. Only those need the network.
 _CLEAR_OUTLINE = 0.032
 # The highest probability inside a footprint, so that any visible part of a roof counts.
-_MIN_ROOF = 0.1
+_MIN_ROOF = 0.05
 _BATCH = 16
 _loading = threading.Lock()
 
