@@ -170,8 +170,8 @@ def _estimate(case: Case, place: str, cache: Path) -> int:
 def _least_bytes(case: Case, path: Path) -> int:
     """Returns the bytes of the header, and of the blocks under the crops or in the area.
 
-    Each is taken from the coarsest overview whose pixels are at most a third wider than the
-    model's. It uses none of the engine's code, and allows nothing for matching the images.
+    Each is taken from the coarsest overview that is as fine as the model needs. For crops, that
+    may be a third coarser. It uses none of the engine's code, and allows nothing for its checks.
     """
     rule = read_description(_MODELS[case.job])["crop_rule"]
     with rasterio.open(path) as image:
@@ -190,10 +190,8 @@ def _least_bytes(case: Case, path: Path) -> int:
                 (high - low).max(1) * rule["scale"] + 2 * rule["margin_m"], rule["min_m"]
             )
             boxes = np.c_[(low + high - sides[:, None]) / 2, (low + high + sides[:, None]) / 2]
-            pixels_m = sides / rule["size_px"]
-        levels = (
-            np.log2(pixels_m * 4 / 3 / image.res[0]).clip(0, len(image.overviews(1))).astype(int)
-        )
+            pixels_m = sides / rule["size_px"] * 4 / 3
+        levels = np.log2(pixels_m / image.res[0]).clip(0, len(image.overviews(1))).astype(int)
         blocks: set[tuple[int, int, int]] = set()
         for (west, south, east, north), level in zip(boxes.tolist(), levels.tolist()):
             side_m = image.block_shapes[0][0] * image.res[0] * 2**level

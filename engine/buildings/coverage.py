@@ -11,11 +11,13 @@ import shapely
 import torch
 from rasterio import features
 from shapely.geometry.base import BaseGeometry
+from torch.nn import functional
 
 from ...models.buildings.network import CORE, FOOTPRINT
 from ...spec.checks import Check, QualityFlag
 from ..crops.edge_matching import REACH_M
 from ..crops.extraction import CropExtractor
+from ..crops.resampling import reduction
 from ..crops.roofs import PIXEL_M, roof_maps
 from ..crops.visibility import hidden_ground
 from ..geometry.affines import Affines
@@ -178,7 +180,7 @@ class _Cells:
         end = np.minimum(corner + self._side_px, imagery.size_px)
         width, height = size = np.maximum(np.round((end - corner) * scale).astype(int), 1)
         picture = torch.zeros((1, 3, _CELL_PX, _CELL_PX), dtype=torch.uint8)
-        picture[0, :, :height, :width] = torch.from_numpy(imagery.resampled(corner, end, size))
+        picture[0, :, :height, :width] = self._pixels(corner, end, size)
         picture *= ~hidden_ground(picture, PIXEL_M)
         if not (is_seen := picture[0].amax(dim=0).numpy() > 0).any():
             return _Cell(0, 0, 0, 0, 0)
@@ -198,6 +200,16 @@ class _Cells:
             missing,
             (on_footprint & on_roof).sum() - by_chance,
             min(on_footprint.sum(), on_roof.sum()) - by_chance,
+        )
+
+    def _pixels(self, corner: Floats, end: Floats, size: Indices) -> torch.Tensor:
+        """Of a remote image, it takes the overview that the crops need, which may be coarser."""
+        coarse = np.maximum((end - corner) // reduction((end - corner) / size).min(), 1).astype(int)
+        if not (self._imagery.remote_tiles and (coarse < size).all()):
+            return torch.from_numpy(self._imagery.resampled(corner, end, size))
+        pixels = torch.from_numpy(self._imagery.resampled(corner, end, coarse))[None].float()
+        return (
+            functional.interpolate(pixels, size[::-1].tolist(), mode="bilinear")[0].round().byte()
         )
 
     def _outlines(self, cell: complex) -> Geometries:

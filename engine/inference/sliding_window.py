@@ -67,8 +67,9 @@ class SlidingWindow:
         wanted = inside.buffer(reach_m / self.pixel_m2**0.5)
         self._origin, end = self._whole_steps(wanted).clip(0, whole)
         self.size = end - self._origin
-        # The ground that is read: the area, and around it twice what two windows share.
-        low, high = np.reshape(wanted.buffer(2 * self._margin).bounds, (2, 2))
+        # The ground that is read. Windows that overlap by half are read whole.
+        context = self._margin if reach_m else 2 * self._margin
+        low, high = np.reshape(wanted.buffer(context).bounds, (2, 2))
         self._limits = (
             np.stack([np.floor(low), np.ceil(high)]).clip(0, whole).astype(int) - self._origin
         )

@@ -27,11 +27,14 @@ def run(arguments: EstimateArguments, progress: Progress) -> EstimateResults:
         if arguments.footprints:
             download = _for_crops(arguments.model, arguments.footprints, area, post, pre)
         else:
-            rule = read_description(arguments.model)["crop_rule"]
-            parts = (
-                n.area_download(area, rule["min_m"], rule["size_px"]) for n in (post, pre) if n
+            description = read_description(arguments.model)
+            window_m, size_px = (description["crop_rule"][each] for each in ("min_m", "size_px"))
+            # Crops take an overview that is up to a third coarser. PRE is searched for buildings.
+            is_cropped = description["task"] == "damage"
+            download = post.area_download(
+                area, window_m, size_px * 3 // 4 if is_cropped else size_px
             )
-            download = sum(parts, Download())
+            download += pre.area_download(area, window_m, size_px) if pre else Download()
         return EstimateResults({}, download.missing_bytes, download.total_bytes)
 
 

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from ...runtime.remote_file import Download
 from ...runtime.web_errors import WebError
 from ...types import Mask
-from .source import OVERVIEW_COARSENESS
 from .tiff_blocks import BlockGrid
 
 # Reads the bands from a low up to a high corner at a size, and tells where they have data.
@@ -108,8 +107,7 @@ class RemoteBlocks:
         return sum((Download({n.file: n.ranges(n.blocks_in(boxes))}) for n in grids), Download())
 
     def _level_of(self, steps: NDArray[Any]) -> NDArray[np.intp]:
-        limits = steps * OVERVIEW_COARSENESS
-        numbers = np.searchsorted(self._scales.min(axis=1), limits + _OVERVIEW_SLACK) - 1
+        numbers = np.searchsorted(self._scales.min(axis=1), steps + _OVERVIEW_SLACK) - 1
         return np.asarray(numbers.clip(min=0))
 
     def _download_index(self, number: int) -> None:

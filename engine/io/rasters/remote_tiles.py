@@ -139,6 +139,10 @@ class RemoteTile(Tile):
             return super()._alpha_probes()
         return [Window(0, 0, *self.grid.size_px)], size
 
+    def _collar_cell_px(self) -> int:
+        """A cell is one pixel of an overview. A little less would take four times the bytes."""
+        return 1 << int(np.log2(max(super()._collar_cell_px(), 1)).round())
+
     def _corners(self) -> list[Pixels]:
         """Leaves out those where the thumbnail shows ground, which saves a block for each."""
         if (size := self._thumbnail_px) is None:

@@ -22,12 +22,9 @@ _NETWORK_OPTIONS = {
 }
 # Ask for overviews, masks and world files by name: few servers list their folders.
 _REMOTE_OPTIONS = {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE"}
-# An overview that is up to a third coarser than asked for will do, as for the crops. It has a
-# quarter of the bytes.
-OVERVIEW_COARSENESS = 4 / 3
 _CACHED_OPTIONS = {
     "GDAL_NUM_THREADS": 1,  # GDAL's own threads cannot read a file through Python
-    "GDAL_OVERVIEW_OVERSAMPLING_THRESHOLD": str(OVERVIEW_COARSENESS),
+    "GDAL_OVERVIEW_OVERSAMPLING_THRESHOLD": 1,  # no read takes a coarser overview than it asks
 }
 
 # Such a raster gets a message of our own, or is placed by its labels.

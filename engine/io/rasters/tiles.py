@@ -238,11 +238,14 @@ class Tile:
                 corners.append(values if self._palette is None else self._palette[:, values[0]])
         return collars.collar_colours(corners, self._is_lossy)
 
+    def _collar_cell_px(self) -> int:
+        return round(collars.CELL_M / self.grid.pixel_m)
+
     def _near_collar(
         self, colour: collars.CollarColour, low: NDArray[Any], high: NDArray[Any], size: Pixels
     ) -> Mask:
         """Returns which pixels of a window are in or beside a collar of this colour."""
-        cell = int(np.clip(round(collars.CELL_M / self.grid.pixel_m), 1, self.grid.size_px.min()))
+        cell = int(np.clip(self._collar_cell_px(), 1, self.grid.size_px.min()))
         limit = self.grid.size_px // cell
         first = (low // cell - collars.MARGIN_CELLS).clip(0, limit).astype(int)
         end = (high // cell + 1 + collars.MARGIN_CELLS).clip(0, limit).astype(int)

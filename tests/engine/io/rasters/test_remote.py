@@ -58,13 +58,7 @@ def test_a_download_holds_all_that_its_reads_need(write, large, server, profile)
             server.is_down = True
             for resampling in (Resampling.average, Resampling.bilinear):
                 found = remote.resampled(*window, resampling)
-                if step in (
-                    1,
-                    2,
-                    4,
-                    8,
-                ):  # the others take a coarser overview than a local file does
-                    assert np.array_equal(found, local.resampled(*window, resampling))
+                assert np.array_equal(found, local.resampled(*window, resampling))
             server.is_down = False
 
 
