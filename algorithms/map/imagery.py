@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 from osgeo import gdal
 from qgis.core import (
+    Qgis,
     QgsBilinearRasterResampler,
     QgsCubicRasterResampler,
     QgsFeedback,
@@ -18,8 +18,8 @@ from qgis.core import (
     QgsMapRendererCustomPainterJob,
     QgsMapSettings,
     QgsMapSettingsUtils,
-    QgsPointXY,
     QgsRasterLayer,
+    QgsRasterRange,
     QgsRasterTransparency,
     QgsRectangle,
 )
@@ -33,6 +33,8 @@ from ..sources import is_local
 
 _TILE_SUFFIXES = (".tif", ".tiff", ".jp2")
 _MASK_PX, _OPAQUE = 900, re.compile(b"[^\0-\x20]+")
+_MIN_GAP_PX = 12  # of the mask: about 4 mm on the paper
+_EDGE_PX = 6
 _QUICK_PNG = 90  # Qt's quality: the higher, the less time goes into compression
 
 
@@ -71,37 +73,45 @@ def render_backdrop(settings: QgsMapSettings, path: Path, feedback: QgsFeedback)
     cancelled: Any = feedback.canceled
     cancelled.connect(job.cancelWithoutBlocking, Qt.ConnectionType.DirectConnection)
     job.renderSynchronously()
+    seen = _opaque_part(picture)
+    if inner := seen.buffer(-_EDGE_PX, 1):  # black specks in there are shadows, and no gaps
+        painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_DestinationOver)
+        painter.fillPath(inner.constGet().asQPainterPath(), Qt.GlobalColor.black)
     painter.end()
     if feedback.isCanceled():
         raise Cancelled
     if not picture.save(str(path), quality=_QUICK_PNG):
         raise unwritable(path, "the picture was not saved")
     path.with_suffix(".pgw").write_text(QgsMapSettingsUtils.worldFileContent(settings))
-    return _opaque_part(picture, settings.visibleExtent())
+    seen.transform(settings.mapToPixel().transform().inverted()[0])
+    return seen
 
 
-def _opaque_part(picture: QImage, extent: QgsRectangle) -> QgsGeometry:
+def _opaque_part(picture: QImage) -> QgsGeometry:
+    """Returns its outline in pixels, without the smallest holes."""
     small = picture.scaledToWidth(_MASK_PX, Qt.TransformationMode.SmoothTransformation)
     alpha, runs = small.convertToFormat(QImage.Format.Format_Alpha8), []
     for y in range(alpha.height()):
         found = _OPAQUE.finditer(alpha.constScanLine(y).asstring(alpha.width()))
         runs += [QgsGeometry.fromRect(QgsRectangle(n.start(), y, n.end(), y + 1)) for n in found]
-    part = QgsGeometry.unaryUnion(runs).simplify(1)
-    east_m, south_m = extent.width() / small.width(), -extent.height() / small.height()
-    part.transform(QTransform(east_m, 0, 0, south_m, extent.xMinimum(), extent.yMaximum()))
+    part = QgsGeometry.unaryUnion(runs).removeInteriorRings(_MIN_GAP_PX**2).simplify(1).makeValid()
+    scale = picture.width() / small.width(), picture.height() / small.height()
+    part.transform(QTransform.fromScale(*scale))
     return part
 
 
 def _for_print(layer: QgsRasterLayer) -> QgsRasterLayer:
-    """Smooths the pixels. Leaves out black where a mosaic has filled its corners with it."""
+    """Smooths the pixels, and leaves out pure black, with which mosaics fill their gaps."""
     layer.setScaleBasedVisibility(False)
     layer.resampleFilter().setZoomedInResampler(QgsCubicRasterResampler())
     layer.resampleFilter().setZoomedOutResampler(QgsBilinearRasterResampler())
-    box = layer.extent().scaled(0.995)
-    corners = product((box.xMinimum(), box.xMaximum()), (box.yMinimum(), box.yMaximum()))
-    if layer.providerType() == "gdal" and any(
-        layer.dataProvider().sample(QgsPointXY(*each), 1) == (0, True) for each in corners
-    ):
+    provider = layer.dataProvider()
+    if provider.dataType(1) in (Qgis.DataType.UInt16, Qgis.DataType.Int16, Qgis.DataType.Float32):
+        # QGIS stretches these before it compares colours, and that turns shadows black too.
+        for band in range(1, layer.bandCount() + 1):
+            ranges = [*provider.userNoDataValues(band), QgsRasterRange(0, 0)]
+            provider.setUserNoDataValue(band, ranges)
+    elif not (own := layer.renderer().rasterTransparency()) or own.isEmpty():
         black: Any = QgsRasterTransparency.TransparentThreeValuePixel()
         black.red = black.green = black.blue = 0
         black.percentTransparent = 100

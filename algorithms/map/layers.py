@@ -62,7 +62,8 @@ def page_layers(
     """Returns new layers for a page. Zones are coloured where buildings are too small to see."""
     classes = page.figures["classes"]
     buildings = _open(page.package, "buildings", "Buildings")
-    _colour_buildings(buildings, classes, page.building_mm, 0.55 if page.drawn > _MANY_DOTS else 1)
+    dot_scale = 0.55 if page.drawn > _MANY_DOTS else 1.5 if page.building_mm else 1
+    _colour_buildings(buildings, classes, page.building_mm, dot_scale)
     near = _open(page.package, "close_up_buildings", "Buildings in the close-ups")
     _colour_buildings(near, classes, None, 1.3)
 
@@ -191,7 +192,7 @@ def _text(size: float, colour: str, halo: str) -> QgsTextFormat:
     text.setForcedBold(size >= 8)
     text.setColor(QColor(colour))
     text.buffer().setEnabled(True)
-    text.buffer().setSize(size / 18)
+    text.buffer().setSize(size / 12)
     text.buffer().setColor(QColor(halo))
     return text
 

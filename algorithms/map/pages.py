@@ -43,9 +43,10 @@ from .imagery import render_backdrop
 MM_PER_INCH = 25.4
 MAX_DPI = 200
 _MAX_PIXELS = 24e6  # of all pages together, which a PDF stores in about 13 MB
-_MIN_SCALE, _MARGIN = 1000, 1.02
+_MIN_SCALE, _MARGIN = 1000, 1.04
 _ROUND_SCALES = (1, 1.1, 1.25, 1.4, 1.6, 1.8, 2, 2.25, 2.5, 3, 3.5, 4, 4.5, 5, 6, 7, 8, 9, 10)
 _CELL_MM = 5
+_POINT_SIZE_M = 10  # of a building that is only a point
 _MIN_OUTLINE_MM = 1.1  # smaller buildings are drawn as dots
 _CLOSE_UP_M, _CLOSE_UP_BUILDINGS = 80, 7  # the least width of a close-up, in metres and buildings
 
@@ -71,7 +72,7 @@ class Page:
     backdrop: Path
     drawn: int  # the number of buildings
     thinning: Thinning
-    building_mm: float  # the usual width of a building on the paper; 0 where they are dots
+    building_mm: float  # the usual width of a building on the paper; 0 if that is too small
 
 
 class ZoneReader:
@@ -125,7 +126,7 @@ class PagePlanner:
         if len(worst) > MAX_ZONE_PAGES:
             self._feedback.pushWarning(
                 f"Only the worst {MAX_ZONE_PAGES} of {len(worst):,} zones have a page, so that "
-                "the PDF stays small enough to send. Filter the zone layer to map others."
+                "the PDF stays small enough to send. To map others, filter your layer of zones."
             )
         return worst[:MAX_ZONE_PAGES]
 
@@ -146,8 +147,8 @@ class PagePlanner:
     ) -> Page:
         situation = self._totals["situation"]
         outline = self._analysed if zone is None else self._zones[zone].geometry().makeValid()
-        subject = outline.intersection(self._analysed) or outline
-        extent = _framed(subject.boundingBox(), frames.map_mm)
+        part = outline.intersection(self._analysed)
+        extent = _framed((outline if part.isEmpty() else part).boundingBox(), frames.map_mm)
         metres_per_mm = extent.width() / frames.map_mm.width()
         backdrop = package.with_suffix(".png")
         seen = render_backdrop(self._settings(extent, frames, images), backdrop, self._feedback)
@@ -162,10 +163,10 @@ class PagePlanner:
         own = list(compress(sample.buildings, _are_inside(sample.buildings, outline)))
         places = worst_places(own, width_m, frames.close_ups)
         close_ups = [_on_image(n, width_m, width_m * frames.close_up_aspect, seen) for n in places]
-        building_mm = size_m / metres_per_mm
-        are_dots = building_mm < _MIN_OUTLINE_MM or sample.thinning.step > 1
+        building_mm = (size_m or _POINT_SIZE_M) / metres_per_mm
+        is_far = building_mm < _MIN_OUTLINE_MM or sample.thinning.step > 1
         tables = _Tables(package, self.crs, self._context)
-        tables.add_buildings("buildings", sample.buildings, as_dots=are_dots)
+        tables.add_buildings("buildings", sample.buildings, as_dots=is_far or not size_m)
         near = [each for box in close_ups for each in self._read(box).buildings]
         tables.add_buildings("close_up_buildings", near, as_dots=not size_m)
         frames_drawn = zip(map(QgsGeometry.fromRect, close_ups), ascii_uppercase)
@@ -187,7 +188,7 @@ class PagePlanner:
             backdrop,
             len(sample.buildings),
             sample.thinning,
-            0 if are_dots else building_mm,
+            0 if is_far else building_mm,
         )
 
     def _settings(
@@ -280,7 +281,7 @@ def _with_buildings(seen: QgsGeometry, sample: Sample, metres_per_mm: float) -> 
         if not is_seen
     }
     squares = (QgsRectangle(x, y, x + size_m, y + size_m) for x, y in cells)
-    return QgsGeometry.unaryUnion([seen.makeValid(), *map(QgsGeometry.fromRect, squares)])
+    return QgsGeometry.unaryUnion([seen, *map(QgsGeometry.fromRect, squares)])
 
 
 def _on_image(centre: QgsPointXY, width: float, height: float, seen: QgsGeometry) -> QgsRectangle:

@@ -72,7 +72,7 @@ def html_texts(situation: Situation, page: Page, *, lists_zones: bool) -> dict[s
     return {
         "dates": "<br>".join(f"{label}: <b>{escape(text)}</b>" for label, text in dates),
         "totals": "".join(parts),
-        "sources": f"{' &nbsp; '.join(sources)}<br>{_SMALL_PRINT}",
+        "sources": " &nbsp; ".join([*sources, _SMALL_PRINT]),
     }
 
 

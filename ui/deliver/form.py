@@ -140,7 +140,7 @@ class DeliverForm(QWidget):
             problems["POPULATION"] = "This is a picture. Choose a raster of people in each cell."
         for form in self._forms:
             form.show_problems(problems)
-        if "IMAGE" in problems:
+        if "IMAGE" in problems and self.isVisible():
             self.more.setCollapsed(False)
         return not any(problems.values())
 

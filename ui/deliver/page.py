@@ -96,6 +96,7 @@ class DeliverPage(QWidget):
         self.report.offer(str(folder / REPORT_FILE))
         self.folder.offer(str(folder))
         self.edit.show()
+        self.form.more.setCollapsed(True)  # so that a small screen shows the result
 
     def _show_counts(self, whole: Figures) -> None:
         rows: list[list[str | int]] = [
