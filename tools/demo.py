@@ -112,10 +112,10 @@ def simulate_checks(damage: str, path: Path) -> Path:
     source = f"{damage}{LAYER_SEPARATOR}damage"
     queue = run_job(CHECK_QUEUE, {"INPUT": source, "REVIEWS": str(path)}, PrintedFeedback())
     layer = read_layer(source, ["drawn"])
-    places, drawn = layer.footprints().lon_lat.tolist(), layer.columns["drawn"]
+    (lons, lats), drawn = layer.footprints().lon_lat.T.tolist(), layer.columns["drawn"]
     turns = list(zip(queue["ids"], queue["samples"], queue["units"]))[:CHECKS]
     reviews.add(
-        Review(*places[key - 1], GRADES[drawn[key - 1]], CHECK, "the demo", sample, unit)
+        Review(lons[key - 1], lats[key - 1], GRADES[drawn[key - 1]], CHECK, "demo", sample, unit)
         for key, sample, unit in turns
     )
     return path

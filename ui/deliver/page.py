@@ -75,6 +75,7 @@ class DeliverPage(QWidget):
     def _deliver(self) -> None:
         counting = self.form.counting()
         if folder := self._new_path(package_name(counting["TITLE"]), ""):
+            self._offer(None)  # after a failure, she must not take the last files for new ones
             work = partial(write_package, folder, counting, self.form.drawing())
             self.run.runner.work(work, partial(self._show, folder, counting))
 
@@ -92,11 +93,15 @@ class DeliverPage(QWidget):
         advice = describe_verification(results["verification"])
         self.state.setText(f"The files are in the folder {folder.name}. {advice}")
         self.run.notice.show_text(self.run.notice.text().replace(advice, "").strip())
-        self.map.offer(str(folder / MAP_FILE))
-        self.report.offer(str(folder / REPORT_FILE))
-        self.folder.offer(str(folder))
-        self.edit.show()
+        self._offer(folder)
         self.form.more.setCollapsed(True)  # so that a small screen shows the result
+
+    def _offer(self, folder: Path | None) -> None:
+        """Shows the buttons and the totals of a package, or hides them."""
+        for opener, file in ((self.map, MAP_FILE), (self.report, REPORT_FILE), (self.folder, "")):
+            opener.offer(str(folder / file) if folder else None)
+        for widget in (self.edit, self.state, self.counts):
+            widget.setVisible(bool(folder))
 
     def _show_counts(self, whole: Figures) -> None:
         rows: list[list[str | int]] = [
