@@ -6,7 +6,7 @@ import json
 import shutil
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from qgis.core import (
     QgsRasterLayer,
     QgsVectorLayer,
 )
+from qgis.PyQt import sip
 
 from ...bridge.python import find_engine
 from ...spec.errors import UserError
@@ -112,6 +113,19 @@ class MapAlgorithm(JobAlgorithm):
     def processAlgorithm(  # type: ignore[override]
         self, parameters: Values, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Values:
+        try:
+            return self._draw(context, feedback)
+        finally:
+            with plain_errors(feedback):
+                on_main_thread(self._close, feedback)
+
+    def _close(self) -> None:
+        """An error's traceback can keep the images open until QGIS has ended, which crashes it."""
+        for layer in chain(*self._images.values()):
+            sip.delete(layer)
+        self.counted = None
+
+    def _draw(self, context: QgsProcessingContext, feedback: QgsProcessingFeedback) -> Values:
         arguments, transforms = self._request.arguments, context.transformContext()
         steps = QgsProcessingMultiStepFeedback(3, feedback)
         counted = self.counted
@@ -190,8 +204,10 @@ class MapAlgorithm(JobAlgorithm):
         name = next(each for each in names if not manager.layoutByName(each))
         page = replace(self._content.pages[0], package=package)
         post, pre = (
-            given if all(each in project.mapLayers().values() for each in given) else own
-            for given, own in zip(self._given.values(), self._images.values())
+            given
+            if all(n in project.mapLayers().values() for n in given)
+            else open_images(key, given)
+            for key, given in self._given.items()
         )
         content = replace(self._content, pages=[page], post=post, pre=pre)
         sheet = Sheet(self._template, project)

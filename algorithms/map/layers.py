@@ -46,13 +46,14 @@ _ZONE_NAME = """if(length("zone_name") > 60, left("zone_name", 59) || '…', "zo
 class PageLayers:
     """The vector layers of each frame, from the top down."""
 
+    buildings: QgsVectorLayer  # it is also in the lists
     main: list[QgsMapLayer]
     close_up: list[QgsMapLayer]
     locator: list[QgsMapLayer]
-    legend: list[QgsVectorLayer]  # the buildings first
+    legend: list[QgsMapLayer]
 
     @property
-    def all(self) -> list[QgsMapLayer]:
+    def all(self) -> list[Any]:
         return [*self.main, *self.close_up, *self.locator]
 
 
@@ -82,6 +83,7 @@ def page_layers(
     elif not are_hexagons:
         outlines.append(zones)
     return PageLayers(
+        buildings,
         [frames, *own, *outlines, buildings, not_analysed, *fills],
         [near],
         _locator(page, overview),
@@ -104,22 +106,27 @@ def _locator(page: Page, overview: Page) -> list[QgsMapLayer]:
     """A zone is shown among the others, and the whole area on QGIS's own map of the world."""
     subject = _open(page.package, "subject", "Place of the map", _fill("215,25,28,150", _MARK, 0.3))
     if page.is_zone:
-        return [
-            subject,
-            _open(overview.package, "zones", "All zones", _fill("0,0,0,0", "#7d8896", 0.12)),
-            _open(overview.package, "subject", "Analysed area", _fill("#f7f5ef", _NAVY, 0.3)),
-        ]
-    ring = {"color": "215,25,28,70", "outline_color": _MARK, "outline_width": "0.5", "size": "3.5"}
-    marker = QgsCentroidFillSymbolLayer()
-    marker.setSubSymbol(QgsMarkerSymbol.createSimple(ring))
-    marker.setPointOnAllParts(False)
-    subject.renderer().symbol().appendSymbolLayer(marker)
+        zones = _open(overview.package, "zones", "All zones", _fill("0,0,0,0", "#7d8896", 0.12))
+        area = _open(overview.package, "subject", "Analysed area", _fill("#f7f5ef", _NAVY, 0.3))
+        if zones.featureCount() <= _MANY_ZONES:
+            return [subject, zones, area]
+        return [_with_ring(subject), area]
     world = Path(QgsApplication.pkgDataPath(), "resources", "data", "world_map.gpkg")
     countries = _open(world, "countries", "Countries", _fill("0,0,0,0", "#6b7684", 0.2))
     provinces = _open(world, "states_provinces", "Provinces", _fill("#f7f5ef", "#c9c6bd", 0.1))
     _label(countries, 'upper("NAME")', _text(8, _NAVY, _WHITE))
     _label(provinces, '"name"', _text(6, "#555555", "#f7f5ef"))
-    return [subject, countries, provinces]
+    return [_with_ring(subject), countries, provinces]
+
+
+def _with_ring(layer: Any) -> Any:
+    """Marks a place that is too small to see."""
+    ring = {"color": "215,25,28,70", "outline_color": _MARK, "outline_width": "0.5", "size": "3.5"}
+    marker = QgsCentroidFillSymbolLayer()
+    marker.setSubSymbol(QgsMarkerSymbol.createSimple(ring))
+    marker.setPointOnAllParts(False)
+    layer.renderer().symbol().appendSymbolLayer(marker)
+    return layer
 
 
 def _open(package: Path, table: str, name: str, symbol: QgsSymbol | None = None) -> QgsVectorLayer:

@@ -28,8 +28,8 @@ from ..features import crs_wkt
 from .sheet import Content, Sheet, private_sheet
 
 MAX_BYTES = 19_000_000
-_MAX_VECTOR_BUILDINGS = 40_000  # on all pages together; more are drawn as pixels
-_MIN_DPI = 40
+_MAX_VECTOR_BUILDINGS = 12_000  # on a page; more are drawn as pixels
+_MIN_DPI = 70
 
 
 def export_pdf(
@@ -40,7 +40,7 @@ def export_pdf(
     context: QgsCoordinateTransformContext,
     feedback: QgsProcessingFeedback,
 ) -> None:
-    """Writes the PDF. If it comes out too large, it is written again with fewer pixels."""
+    """Writes the PDF. If it is too large, it gets coarser pixels, and then fewer pages."""
     with private_sheet(template) as sheet:
         project, pages = sheet.layout.project(), _Pages(sheet, content, feedback)
         project.setTransformContext(context)
@@ -48,10 +48,20 @@ def export_pdf(
         metadata.setTitle(content.totals["situation"]["title"])
         metadata.setAuthor("")  # QGIS would give the login name
         project.setMetadata(metadata)
-        pages.as_pixels = sum(each.drawn for each in content.pages) > _MAX_VECTOR_BUILDINGS
-        while (size := pages.export(path, dpi)) > MAX_BYTES and dpi > _MIN_DPI:
-            pages.as_pixels, dpi = True, int(0.92 * dpi * math.sqrt(MAX_BYTES / size))
-        for number, page in enumerate(content.pages):
+        while (size := pages.export(path, dpi)) > MAX_BYTES:
+            share = 0.93 * MAX_BYTES / size
+            if dpi > _MIN_DPI:
+                dpi = max(_MIN_DPI, int(dpi * math.sqrt(share)))
+            elif pages.wanted > 1:
+                pages.wanted = max(1, int(pages.wanted * share))
+            else:  # the template holds large pictures of its own
+                break
+        if pages.wanted < len(content.pages):
+            feedback.pushWarning(
+                f"The PDF had room for only the worst {pages.wanted - 1} zones. To map others, "
+                "filter your layer of zones."
+            )
+        for number, page in enumerate(content.pages[: pages.wanted]):
             sheet.map.zoomToExtent(page.extent)
             _georeference(path, number * sheet.layout.pageCollection().pageCount() + 1, sheet.map)
 
@@ -82,7 +92,7 @@ class _Pages(QgsAbstractLayoutIterator):
         super().__init__()
         self._sheet, self._content, self._feedback, self._shown = sheet, content, feedback, 0
         self._layers: list[QgsMapLayer] = []  # the layout does not own them
-        self.as_pixels = False
+        self.wanted = len(content.pages)  # how many, from the first
 
     def export(self, path: Path, dpi: int) -> int:
         """Writes all the pages, and returns the file's size."""
@@ -112,7 +122,7 @@ class _Pages(QgsAbstractLayoutIterator):
             QgsContrastEnhancement.ContrastEnhancementAlgorithm.NoEnhancement
         )
         layers = self._sheet.show(self._content, page, [backdrop])
-        layers.legend[0].renderer().setForceRasterRender(self.as_pixels)
+        layers.buildings.renderer().setForceRasterRender(page.drawn > _MAX_VECTOR_BUILDINGS)
         self._layers = [backdrop, *layers.all]
         self._shown += 1
         return True
@@ -121,7 +131,7 @@ class _Pages(QgsAbstractLayoutIterator):
         return self._sheet.layout
 
     def count(self) -> int:
-        return len(self._content.pages)
+        return self.wanted
 
     def beginRender(self) -> bool:
         return True

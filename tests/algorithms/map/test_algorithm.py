@@ -160,6 +160,9 @@ def test_too_many_buildings_zones_or_bytes_are_cut_down(draw, work, monkeypatch)
     path = draw(ZONE_PAGES="yes")
     assert len(gdal.Open(path).GetSubDatasets()) == 2
     assert gdal.VSIStatL(path).size < 600_000
+    monkeypatch.setattr(pages, "MAX_DPI", 40)
+    monkeypatch.setattr(pdf, "MAX_BYTES", 1000)
+    assert not gdal.Open(draw(ZONE_PAGES="yes")).GetSubDatasets()  # the overview alone
     assert "1 in 4 buildings is drawn" in text_of(path)
     assert re.search(f"Assessed +{work.situation['whole']['assessed']}", text_of(path))
 
