@@ -18,7 +18,7 @@ from ...spec.checks import Check, QualityFlag
 from ..crops.edge_matching import REACH_M
 from ..crops.extraction import CropExtractor
 from ..crops.resampling import reduction
-from ..crops.roofs import PIXEL_M, roof_maps
+from ..crops.roofs import MIN_ROOF, PIXEL_M, roof_maps
 from ..crops.visibility import hidden_ground
 from ..geometry.affines import Affines
 from ..geometry.areas import Area
@@ -41,6 +41,9 @@ _MAX_JOINED_COVER = 0.6  # a roof with less on footprints is several buildings, 
 _MIN_BUILDINGS = 12  # among fewer, neither a share nor a misfit means much
 # The network's mistakes alone give a smaller share. Debris makes more of them.
 _MIN_MISSING_SHARE, _MIN_MISSING_SHARE_ON_POST = 0.1, 0.2
+_MIN_MISSING = 5
+_MAX_ELONGATION = 50  # the squared perimeter over the area; a longer core may be a road
+_PLAIN_ROOF, _MAX_FAINT = 0.7, 1 / 3
 _MIN_AGREEMENT, _MAX_MATCHED, _MIN_STANDING = 0.2, 0.25, 0.3
 
 
@@ -50,6 +53,8 @@ class Coverage:
 
     missing_share: float | None  # of the visible buildings; None if it is small, or not known
     problems: tuple[ImageryProblem, ...] = ()
+    # Whether the network sees this image's roofs so well that seeing none means there is none.
+    shows_empty_footprints: bool = True
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,7 @@ class _Cell:
     # How many more pixels of roof lie on footprints than by chance, and how many more could.
     overlap_px: float
     possible_px: float
+    roof_peaks: Floats  # the highest probability of a roof in each footprint
 
 
 def measure_coverage(extractor: CropExtractor, area: Area | None, progress: Progress) -> Coverage:
@@ -78,16 +84,19 @@ def measure_coverage(extractor: CropExtractor, area: Area | None, progress: Prog
     if _is_misfit(mapped, elsewhere if extractor.pre else 0):
         members = np.array([cells.members(each)[0] for each in drawn])
         if extractor.registration.are_matched(members).mean() < _MAX_MATCHED:
-            return Coverage(None, (_misfit(extractor),))
+            return Coverage(None, (_misfit(extractor),), shows_empty_footprints=False)
     counts = np.array([(each.mapped, each.missing) for each in mapped]).reshape(-1, 2)
-    if counts.sum() + elsewhere < _MIN_BUILDINGS:
-        return Coverage(None)
+    peaks = np.concatenate([np.empty(0), *(each.roof_peaks for each in mapped)])
+    faint = ((peaks >= MIN_ROOF) & (peaks < _PLAIN_ROOF)).sum()
+    is_clear = bool(faint <= max(_MAX_FAINT * (peaks >= MIN_ROOF).sum(), _MIN_MISSING))
+    if counts.sum() + elsewhere < _MIN_BUILDINGS or counts[:, 1].sum() + elsewhere < _MIN_MISSING:
+        return Coverage(None, (), is_clear)
     found, missing = weights @ counts
     if elsewhere >= _MIN_UNMAPPED_BUILDINGS:
         missing += elsewhere * total / tries
     share = float(missing / (found + missing))
     least = _MIN_MISSING_SHARE if extractor.pre else _MIN_MISSING_SHARE_ON_POST
-    return Coverage(share if share >= least else None)
+    return Coverage(share if share >= least else None, (), is_clear)
 
 
 def _is_misfit(cells: Sequence[_Cell], elsewhere: float) -> bool:
@@ -183,12 +192,14 @@ class _Cells:
         picture[0, :, :height, :width] = self._pixels(corner, end, size)
         picture *= ~hidden_ground(picture, PIXEL_M)
         if not (is_seen := picture[0].amax(dim=0).numpy() > 0).any():
-            return _Cell(0, 0, 0, 0, 0)
+            return _Cell(0, 0, 0, 0, 0, np.empty(0))
         maps = roof_maps(filled(picture))[0].numpy() * is_seen
         outlines = shapely.transform(self._outlines(cell), lambda xy: (xy - corner) * scale)
-        drawn = np.zeros_like(is_seen)
+        numbers = np.zeros(is_seen.shape, np.int32)
         if len(outlines := outlines[shapely.area(outlines) > 0]):
-            drawn = features.rasterize(outlines, is_seen.shape, dtype="uint8") > 0
+            features.rasterize(zip(outlines, range(1, len(outlines) + 1)), out=numbers)
+        drawn, peaks = numbers > 0, np.zeros(len(outlines))
+        np.maximum.at(peaks, numbers[drawn] - 1, maps[FOOTPRINT][drawn].astype(float))
         on_footprint, on_roof = drawn[is_seen], maps[FOOTPRINT][is_seen] > 0.5
         by_chance = on_footprint.sum() * on_roof.mean()
         x, y = np.floor(shapely.get_coordinates(shapely.centroid(outlines))).astype(int).T
@@ -200,6 +211,7 @@ class _Cells:
             missing,
             (on_footprint & on_roof).sum() - by_chance,
             min(on_footprint.sum(), on_roof.sum()) - by_chance,
+            peaks[is_here],
         )
 
     def _pixels(self, corner: Floats, end: Floats, size: Indices) -> torch.Tensor:
@@ -236,5 +248,5 @@ def _buildings(cores: Floats, outlines: Geometries) -> Iterator[tuple[float, flo
             yield count, 0
         elif shapely.intersects(near, core).any():
             yield count, min(count * (1 / cover - 1), count)
-        else:
+        elif core.length**2 <= _MAX_ELONGATION * core.area:
             yield 0, 1

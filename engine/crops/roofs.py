@@ -24,7 +24,7 @@ _BESIDE_PX = np.array([-1.5, 0, 1.5])  # an outline is seldom drawn exactly on t
 # About one real building in twenty shows less of its outline. Only those need the network.
 _CLEAR_OUTLINE = 0.032
 # The highest probability inside a footprint, so that any visible part of a roof counts.
-_MIN_ROOF = 0.05
+MIN_ROOF = 0.05
 _BATCH = 16
 _loading = threading.Lock()
 
@@ -38,7 +38,7 @@ def empty_footprints(pictures: Tensor, masks: Tensor, outlines: Geometries, amon
     for rows in torch.from_numpy(np.flatnonzero(is_empty)).split(_BATCH) if is_empty.any() else ():
         inside = masks[rows].cpu()[:, 0] > 0
         peaks = (roof_maps(pictures[rows].cpu())[:, FOOTPRINT] * inside).amax((1, 2))
-        is_empty[rows.numpy()] = ((peaks < _MIN_ROOF) & inside.flatten(1).any(dim=1)).numpy()
+        is_empty[rows.numpy()] = ((peaks < MIN_ROOF) & inside.flatten(1).any(dim=1)).numpy()
     return np.asarray(is_empty)
 
 

@@ -82,8 +82,12 @@ class Assessor:
         problems: Sequence[ImageryProblem] = (),
         *,
         with_features: bool = False,
+        finds_empty: bool = True,
     ) -> Assessment:
-        """Grades the buildings. Their features take memory, so they are kept only on request."""
+        """Grades the buildings. Their features take memory, so they are kept only on request.
+
+        Without `finds_empty`, a footprint on which no building was seen is graded too.
+        """
         grader = self.checkpoint
         found = np.full((len(self.wanted), len(grader.classes)), np.nan)
         features = np.zeros((len(self.wanted) * with_features, PACKED_WIDTH), np.int8)
@@ -100,9 +104,7 @@ class Assessor:
             observations = observations.with_status(unpaired, Status.NO_DATA)
         stray = observations.stray_non_photographs
         found[stray], observations = np.nan, observations.with_status(stray, Status.OBSCURED)
-        empty = observations.is_seen & observations.records["is_empty"]
-        # A user who insists on footprints that miss the roofs gets them graded.
-        empty &= all(each.doubt is not QualityFlag.MISFIT for each in problems)
+        empty = observations.is_seen & observations.records["is_empty"] & finds_empty
         found[empty], observations = np.nan, observations.with_status(empty, Status.NO_BUILDING)
         stats = observations.records["image_stats"][np.isfinite(found[:, 0])]
         shift = DomainShift.of(grader.card, stats)

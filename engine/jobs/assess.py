@@ -63,7 +63,12 @@ def run(arguments: AssessArguments, progress: Progress) -> AssessResults:
                 f"Assessing {assessor.wanted.sum():,} buildings on {assessor.device.type}."
             )
             is_taught = bool(matched.reviews or surveyed)
-            assessment = assessor.assess(progress.part(0, 0.95), problems, with_features=is_taught)
+            assessment = assessor.assess(
+                progress.part(0, 0.95),
+                problems,
+                with_features=is_taught,
+                finds_empty=coverage.shows_empty_footprints,
+            )
         columns, classes = damage_columns(assessment), assessment.classes
         provenance = provenance_of(
             arguments.model, assessment.provenance, None if fills_gaps else area

@@ -5,6 +5,7 @@ import shapely
 from pyproj import Transformer
 from rasterio import features
 
+from aftermath.engine.buildings import coverage
 from aftermath.spec.checks import Check, Refusal
 from aftermath.spec.errors import UserError
 from aftermath.spec.provenance import read_provenance
@@ -64,6 +65,14 @@ def test_an_empty_footprint_is_unseen_until_it_is_confirmed(
     reviews.remove(reviews.reviews())
     job("regrade", PRE=pre, **regrade)
     assert unconfirmed() == gone
+
+
+def test_no_footprint_is_called_empty_where_roofs_show_only_faintly(
+    assess, town, outlines, rewrite, monkeypatch
+):
+    pre = wiped(rewrite, town.pre, shapely.buffer(outlines[[3, 40, 71]], 5), (74, 92, 62))
+    monkeypatch.setattr(coverage, "_PLAIN_ROOF", 1.1)
+    assert "no-building" not in assess(PRE=pre)["dmg_status"]
 
 
 def test_missing_buildings_are_counted_and_can_be_added(
