@@ -152,7 +152,7 @@ def test_a_layer_from_two_images_is_refined_where_the_image_is_its_own(
         return changed
 
     first = rewrite(town.post, "first.tif", other_day)
-    assess(POST=first, PRE=None, OUTPUT=tmp_path / "first.gpkg")
+    assess(POST=first, PRE=None, SKIP_CHECKS="footprints", OUTPUT=tmp_path / "first.gpkg")
     before = assess(FOOTPRINTS=tmp_path / "first.gpkg", BUILDINGS="unassessed")
     others = [row for row, image in enumerate(before["dmg_image"]) if image == "first.tif"]
     grades, left_out = lesson
