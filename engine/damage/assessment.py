@@ -44,8 +44,6 @@ from ..runtime.progress import Progress
 from ..types import Floats, Mask
 from .packing import PACKED_WIDTH, packed
 
-_DOUBTS_ON_DATES = (QualityFlag.SWAPPED, QualityFlag.SAME_DAMAGE)
-
 
 @dataclass(frozen=True)
 class Assessment:
@@ -106,8 +104,8 @@ class Assessor:
             observations = observations.with_status(unpaired, Status.NO_DATA)
         stray = observations.stray_non_photographs
         found[stray], observations = np.nan, observations.with_status(stray, Status.OBSCURED)
-        # Where the dates are in doubt, a ruin on the pre-event image may look like open ground.
-        finds_empty &= not any(each.doubt in _DOUBTS_ON_DATES for each in problems)
+        # Where the dates seem wrong, a ruin on the pre-event image may look like open ground.
+        finds_empty &= not any(each.check is Check.DATES for each in problems)
         empty = observations.is_seen & observations.records["is_empty"] & finds_empty
         found[empty], observations = np.nan, observations.with_status(empty, Status.NO_BUILDING)
         stats = observations.records["image_stats"][np.isfinite(found[:, 0])]
