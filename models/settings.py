@@ -81,6 +81,7 @@ class Augmentation:
     # The shares of the intact buildings that get a drawn flood, rubble, and a stripped roof.
     drawn_damage: tuple[float, float, float] = (0, 0, 0)
     drawn_fields: float = 0.0  # the share that get drawn farmland, on a mask's open ground
+    repainted: float = 0.0  # the share of the intact buildings that get another, plainer roof
     unchanged: float = 0.0  # the share that get their post-event crop as both dates
     hide_surroundings: float = 0.0  # the share that are shown alone on black, as in some data sets
 
@@ -95,6 +96,7 @@ class Schedule:
     backbone_rate: float = 1.0  # the pretrained layers' share of the learning rate; 0 freezes them
     # The backbone's normalisation keeps its statistics. Few labels or small batches spoil them.
     fixed_statistics: bool = False
+    optimiser: Literal["adamw", "muon"] = "adamw"
     weight_decay: float = 0.05
     max_gradient_norm: float | None = None
     drop_path: float = 0.0

@@ -13,6 +13,7 @@ from torch import Tensor
 from ...models.checkpoint import Checkpoint
 from ...models.crops import Crops
 from ...models.folding import folded
+from ...models.fusion import fuse_convolutions
 from ...models.network import memory_format_for
 from ..runtime.devices import CPU, has_fast_bfloat16, run_on, upload
 from ..runtime.memory import is_out_of_memory
@@ -38,6 +39,8 @@ class Predictor:
         run_on(device, lambda: move(device, precision, memory_format=memory_format_for(device)))
         if device == CPU and has_fast_bfloat16() and self._network.use_bfloat16():
             self.batch_size *= 2
+        if device == CPU:
+            fuse_convolutions(self._network, Crops.noise(1, size_px))
 
     def embeddings(self, stream: Iterable[Crops]) -> Iterator[Tensor]:
         """Yields the embeddings of all the crops in order, in batches of `batch_size`."""

@@ -33,7 +33,8 @@ from ..types import Indices
 from . import balance
 from .augment import augmented, mixed
 from .fast_convolutions import fast_convolutions
-from .simulate import with_drawn_damage, with_unchanged_pairs
+from .muon import Muon
+from .simulate import with_drawn_damage, with_repainted_roofs, with_unchanged_pairs
 from .state import Epoch, TrainingState
 
 NO_ROWS: Indices = np.empty(0, np.intp)
@@ -152,13 +153,13 @@ class Trainer:
             weights.requires_grad_(share > 0)
             if share:
                 groups[share, schedule.weight_decay if weights.ndim > 1 else 0.0].append(weights)
-        return torch.optim.AdamW(
-            [
-                {"params": members, "lr": share * schedule.learning_rate, "weight_decay": decay}
-                for (share, decay), members in groups.items()
-            ],
-            fused=self._device.type == "cuda",
-        )
+        settings = [
+            {"params": members, "lr": share * schedule.learning_rate, "weight_decay": decay}
+            for (share, decay), members in groups.items()
+        ]
+        if schedule.optimiser == "muon":
+            return Muon(settings, self._half if self._is_mixed else torch.float32)
+        return torch.optim.AdamW(settings, fused=self._device.type == "cuda")
 
     def _plan(self, epoch: int) -> list[Indices]:
         """An epoch's batches. They depend on the seed and the epoch alone, so a run can resume."""
@@ -212,6 +213,7 @@ class Trainer:
     ) -> Tensor:
         augmentation, send = self._schedule.augmentation, partial(upload, device=self._device)
         crops, targets, weights = crops.map(send), send(targets), send(weights)
+        crops = with_repainted_roofs(crops, targets, augmentation.repainted)
         crops, targets, is_drawn = with_drawn_damage(crops, targets, augmentation)
         crops, is_unchanged = with_unchanged_pairs(crops, augmentation.unchanged * self._with_pre)
         crops = augmented(crops, augmentation, self._with_pre)

@@ -14,7 +14,7 @@ from torch import Tensor
 from ...models.crops import Crops
 from ...models.settings import Augmentation
 from ...spec.grades import GRADES
-from ..datasets.simulation.drawing import blurred, masked_mean, smooth_noise, uniform
+from ..datasets.simulation.drawing import blurred, masked_mean, rotated_axes, smooth_noise, uniform
 
 _MAJOR, _DESTROYED = 2, 3
 # The grade rises by one over each of these spans of the roof's broken share.
@@ -53,6 +53,31 @@ def with_drawn_damage(
     near = blurred(outline[alone], 21) > 0
     post[alone] *= near.any(dim=2, keepdim=True) & near.any(dim=3, keepdim=True)
     return replace(crops, post=post), targets, is_drawn
+
+
+def with_repainted_roofs(crops: Crops, targets: Tensor, share: float) -> Crops:
+    """Gives some intact buildings another roof on both dates: white, plain, blue or rusty.
+
+    Otherwise a pale roof is taken for a bare slab, and a blue one for a tarpaulin.
+    """
+    chosen = (targets[:, 0] == 1) & (uniform(crops.post, 0, 1).flatten() < share)
+    if not chosen.any():
+        return crops
+    outline = crops.mask[chosen] / 255
+    hue = (uniform(outline, -1, 1, 3) * 0.6 * uniform(outline, 0, 1) ** 2).exp()
+    colour = uniform(outline, 70, 240) * hue / hue.amax(dim=1, keepdim=True).sqrt()
+    across, texture = rotated_axes(outline)[0], uniform(outline, -0.5, 1).clamp(min=0)
+    post, pre = crops.post.clone(), crops.pre.clone()
+    for images in (post, pre):
+        image = images[chosen].float()
+        grey = image.mean(dim=1, keepdim=True)
+        shading = ((grey + 10) / (masked_mean(grey, outline) + 10)).clamp(0.5, 1.5) ** texture
+        slopes = 1 - (across > 0) * uniform(image, -0.1, 0.3).clamp(min=0)
+        shadow = outline.roll(torch.randint(-4, 5, (2,)).tolist(), (2, 3)) * uniform(image, 0, 0.8)
+        change = (image * (1 - shadow)).lerp(colour * shading * slopes, outline) - image
+        change = change.lerp(blurred(change, 3), uniform(image, 0, 1))
+        images[chosen] = ((image + change).clamp(1, 255) * (grey > 0)).to(images.dtype)
+    return replace(crops, post=post, pre=pre)
 
 
 def with_unchanged_pairs(crops: Crops, share: float) -> tuple[Crops, Tensor]:

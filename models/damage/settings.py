@@ -40,3 +40,11 @@ class SiameseArchitecture(DamageArchitecture):
 
     hidden: tuple[int, ...] = (256,)
     date_width: int = 320  # of the features into which both dates are mixed, before pooling
+    # The joins also read whether there is a pre-event crop, and how alike the two dates are.
+    similarity: bool = False
+    join_widths: tuple[int, ...] = (32, 64, 96)  # at strides 4, 8 and 16
+    residual_blocks: int = 0  # after the last join
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        return (*super().widths, *self.join_widths)
