@@ -39,10 +39,6 @@ class Network(nn.Module):
         """Returns what validation scores: rows of log-probabilities, and each row's true class."""
         return self(crops), labels
 
-    def change_prior(self, old: Tensor, new: Tensor) -> None:
-        """Makes a network that learned from these shares of the classes expect the new ones."""
-        raise NotImplementedError
-
     def use_bfloat16(self) -> bool:
         """Switches the convolutions to bfloat16 for inference, and returns whether it could."""
         return False

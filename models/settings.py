@@ -135,9 +135,10 @@ AUGMENTATIONS = {
         shift=0.04,
         blur=0.2,
         hide_outline=0.06,
-        conditions=1,
+        conditions=0.8,
         drawn_damage=(0.06, 0.08, 0.08),
-        unchanged=0.04,
+        repainted=0.06,
+        unchanged=0.05,
         hide_surroundings=0.06,
     ),
 }

@@ -25,7 +25,7 @@ from ..crops.visibility import screen_ground
 from ..geometry.areas import Area
 from ..io.rasters.imagery import Imagery
 from ..runtime.progress import Progress
-from ..types import Floats, Mask
+from ..types import Floats, Indices, Mask
 from .predictor import Predictor
 
 # Damage comes in patches, so the sample is many short runs of neighbours.
@@ -204,12 +204,15 @@ def _no_photograph(imagery: Imagery) -> ImageryProblem:
 
 def _order_of_dates(pairs: Crops, predictor: Predictor) -> Iterator[ImageryProblem]:
     """A disaster turns buildings into ruins. Ruins on the pre-event image mean wrong dates."""
-    given, reverse = (
-        predictor.probabilities([each]).argmax(axis=1)
-        for each in (pairs, replace(pairs, post=pairs.pre, pre=pairs.post))
-    )
-    in_both = int(((given >= _SEVERE) & (reverse >= _SEVERE)).sum())
-    if in_both >= max(_MIN_REVERSED, _MAX_SEVERE_BEFORE * len(pairs), (given >= _SEVERE).sum() / 2):
+
+    def grades(crops: Crops) -> Indices:
+        return np.asarray(predictor.probabilities([crops]).argmax(axis=1))
+
+    # As a pair, two images of the same ruins show no change, so each is judged alone.
+    alone = replace(pairs, has_pre=torch.zeros_like(pairs.has_pre))
+    ruins = alone[torch.from_numpy(grades(alone) >= _SEVERE)]
+    in_both = int((grades(replace(ruins, post=ruins.pre)) >= _SEVERE).sum())
+    if in_both >= max(_MIN_REVERSED, _MAX_SEVERE_BEFORE * len(pairs), len(ruins) / 2):
         yield ImageryProblem(
             QualityFlag.SAME_DAMAGE,
             f"Both images seem to be from after the disaster: {in_both} of a sample of "
@@ -218,6 +221,7 @@ def _order_of_dates(pairs: Crops, predictor: Predictor) -> Iterator[ImageryProbl
             Check.DATES,
         )
         return
+    given, reverse = grades(pairs), grades(replace(pairs, post=pairs.pre, pre=pairs.post))
     rise, worse = reverse.mean() - given.mean(), int((reverse > given).sum())
     if rise > _DOUBTFUL_RISE and worse >= max(
         _MIN_REVERSED, _SWAPPED_RATIO * (given > reverse).sum()

@@ -33,14 +33,6 @@ def _tempered(labels: Indices, events: Indices) -> Floats:
     return np.asarray(np.bincount(groups)[groups].clip(min=_MIN_GROUP) ** -_TEMPERING)
 
 
-def tempered_shares(labels: Indices, events: Indices, classes: int) -> tuple[Floats, Floats]:
-    """Returns each class's share of what `temper` draws, and its share of the labels."""
-    drawn, given = (
-        np.bincount(labels, each, classes) for each in (_tempered(labels, events), None)
-    )
-    return drawn / drawn.sum(), given / given.sum()
-
-
 def class_weights(labels: Indices, imbalance: str) -> Floats:
     """A weight for each example, with a mean of 1."""
     weights = 1 / np.bincount(labels)[labels] if imbalance == "cost" else np.ones(len(labels))

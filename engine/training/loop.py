@@ -135,9 +135,6 @@ class Trainer:
         optimiser.zero_grad()
         for network in self._networks:
             network.to(CPU).eval()
-        if schedule.imbalance == "temper":
-            shares = balance.tempered_shares(self._labels, self._events, self._network.class_count)
-            self._network.change_prior(*map(torch.from_numpy, shares))
         return Outcome(state.history, state.history[state.best_epoch if schedule.patience else -1])
 
     def _is_finished(self, state: TrainingState) -> bool:

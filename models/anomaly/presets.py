@@ -41,7 +41,6 @@ ANOMALY_RECIPES = {
             imbalance="downsample",
             augmentation=_ON_MAPS,
         ),
-        backbone_from="satellite",
     ),
     "drone-anomaly": Recipe(
         _WINDOW,

@@ -44,16 +44,6 @@ class DamageNetwork(Network):
             width = next_width
         self.head = nn.Linear(width, self.class_count - (architecture.head == "ordinal"))
 
-    @torch.no_grad()
-    def change_prior(self, old: Tensor, new: Tensor) -> None:
-        def logits(shares: Tensor) -> Tensor:
-            shares = shares.float() + 1e-6
-            if self.architecture.head == "softmax":
-                return shares.log()
-            return (shares.flip(0).cumsum(0).flip(0)[1:] / shares[:-1]).log()
-
-        self.head.bias.add_(logits(new) - logits(old))
-
     def link(self, logits: Tensor) -> Tensor:
         """Turns the head's outputs into log-probabilities of the classes."""
         if self.architecture.head == "softmax":

@@ -49,13 +49,13 @@ def _distilled(
 
 _COMPACT = Recipe(
     WITH_CONTEXT,
-    SiameseArchitecture(MOBILENET),
+    SiameseArchitecture(MOBILENET, similarity=True, join_widths=(32, 64, 128), residual_blocks=1),
     Schedule(
         12,
-        32,
-        2e-3,
-        backbone_rate=0.3,
-        fixed_statistics=True,
+        48,
+        3e-3,
+        backbone_rate=0.5,
+        optimiser="muon",
         max_gradient_norm=2,
         patience=6,
         imbalance="temper",
@@ -92,7 +92,7 @@ DAMAGE_RECIPES = {
         replace(_POST_ONLY, backbone="vgg16.tv_in1k", hidden=(512,), dropout=0.5, head="ordinal"),
         _AS_PAPERS,
     ),
-    "satellite": replace(_COMPACT, schedule=replace(_COMPACT.schedule, epochs=6, patience=0)),
+    "satellite": replace(_COMPACT, schedule=replace(_COMPACT.schedule, epochs=10, patience=0)),
     "earthquake-aerial": _distilled(
         _LUDIAN_WINDOW,
         replace(_POST_ONLY, input_px=128, head="ordinal"),

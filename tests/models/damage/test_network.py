@@ -44,12 +44,3 @@ def test_the_pre_crop_counts_only_where_there_is_one():
     network, crops = load_checkpoint("satellite").network, noise(4)
     changed = network(crops) != network(replace(crops, pre=crops.pre // 2))
     assert torch.equal(changed.any(dim=1), crops.has_pre)
-
-
-@pytest.mark.parametrize("head", ["softmax", "ordinal"])
-def test_a_network_that_knows_only_its_prior_takes_a_new_one(head):
-    network = build_network(replace(ARCHITECTURES["compact"], head=head), 96, 4)
-    network.head.bias.data.zero_()
-    old, new = network.link(network.head.bias).exp(), torch.tensor([0.7, 0.15, 0.05, 0.1])
-    network.change_prior(old, new)
-    torch.testing.assert_close(network.link(network.head.bias).exp(), new, atol=1e-4, rtol=0)
