@@ -11,7 +11,9 @@ from .common import link, run_job
 MICHAEL, HARVEY = "hurricane-michael", "hurricane-harvey"
 LEFT_OUT = (MICHAEL, HARVEY, "palu-tsunami", "santa-rosa-wildfire")
 ALL_SPLITS = ("train", "val", "test")
-_MIXTURE_EPOCHS = 2  # what two cores can afford for each event
+# Two events of different kinds are left out at a time, so that each model can train for longer.
+_LEFT_OUT_TOGETHER = (LEFT_OUT[::2], LEFT_OUT[1::2])
+_MIXTURE_EPOCHS = 3
 
 
 def linked_events(
@@ -44,8 +46,9 @@ def trained(model: Path, xbd: Path, events: Collection[str], **options: object) 
 
 
 def without(event: str, xbd: Path, folder: Path, device: str) -> Path:
-    """Trains the network of `satellite` on all the other events, from an ImageNet backbone."""
-    others = {path.name.partition("_")[0] for path in xbd.glob("*/labels/*.json")} - {event}
-    model = folder / f"without-{event}.safetensors"
+    """Trains the network of `satellite` without this event and one other."""
+    left_out = next(each for each in _LEFT_OUT_TOGETHER if event in each)
+    others = {path.name.partition("_")[0] for path in xbd.glob("*/labels/*.json")} - {*left_out}
+    model = folder / f"without-{'-and-'.join(left_out)}.safetensors"
     options = {"epochs": _MIXTURE_EPOCHS, "device": device}
     return trained(model, xbd, others, **options)

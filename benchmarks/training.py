@@ -17,7 +17,7 @@ Run = tuple[str, Path, Path, str]  # its name, the model, the data to score on, 
 
 
 def unseen(given: Namespace, scratch: Path) -> Iterator[Run]:
-    """An event is left out, and the model learns from all the others."""
+    """Each event is scored by a model that never saw it."""
     xbd = given.data / "xbd"
     for event in LEFT_OUT:
         scored = linked_events(xbd, [event], scratch / event, merged=True)

@@ -26,16 +26,18 @@ def fuse_convolutions(network: nn.Module, example: Crops) -> None:
         return
     shapes: dict[nn.Conv2d, list[int]] = {}
     activations: dict[nn.Conv2d, nn.Module] = {}
-    latest: list[tuple[nn.Conv2d, Tensor]] = []
+    latest: list[tuple[nn.Conv2d, Tensor, int]] = []
     calls: Counter[nn.Module] = Counter()
 
     def watch(module: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
         calls[module] += 1
-        if type(module) is nn.Conv2d:
-            shapes[module], latest[:] = list(inputs[0].shape), [(module, output)]
-        # Where it works in place, nothing can read the convolution's own output later.
-        elif type(module) in _ACTIVATIONS and latest and latest[0][1] is output:
-            activations[latest[0][0]] = module
+        if type(module) is nn.Conv2d and _pads_with_zeros(module):
+            shapes[module], latest[:] = list(inputs[0].shape), [(module, output, _changes(output))]
+        elif type(module) in _ACTIVATIONS and latest:
+            layer, convolved, changes = latest[0]
+            # It works in place, and nothing, such as a shortcut, was added in between.
+            if convolved is output and _changes(output) == changes + 1:
+                activations[layer] = module
 
     hooks = [each.register_forward_hook(watch) for each in network.modules()]
     network(example)
@@ -48,6 +50,15 @@ def fuse_convolutions(network: nn.Module, example: Crops) -> None:
         options = layer.padding, layer.stride, layer.dilation, layer.groups
         packed = torch.ops.mkldnn._reorder_convolution_weight(layer.weight, *options, shape)  # noqa: SLF001
         layer.forward = partial(_convolve, (packed, layer.bias, *options, name, [], ""))  # type: ignore[method-assign]
+
+
+def _pads_with_zeros(layer: nn.Conv2d) -> bool:
+    return layer.padding_mode == "zeros" and not isinstance(layer.padding, str)
+
+
+def _changes(tensor: Tensor) -> int:
+    """Returns how often a tensor was changed in place."""
+    return tensor._version  # noqa: SLF001
 
 
 def _convolve(arguments: tuple[object, ...], pixels: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from ...models.buildings.network import FOOTPRINT, BuildingNetwork
 from ...models.checkpoint import load_building_model
 from ...models.crops import Crops
 from ...models.folding import folded
+from ...models.fusion import fuse_convolutions
 from ...spec.cards import BUNDLED_FOLDER
 from ..runtime.devices import has_fast_bfloat16
 from ..types import Floats, Geometries, Mask
@@ -57,6 +58,7 @@ def _network() -> BuildingNetwork:
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     if has_fast_bfloat16():
         network.use_bfloat16()
+    fuse_convolutions(network, Crops.noise(1, 96))
     return network
 
 

@@ -62,12 +62,14 @@ class ScreeningNetwork(Network):
 
     def cells(self, pictures: Tensor) -> Tensor:
         """Returns log-probabilities as (picture, class, row, column), for pixels of about 0.5 m."""
-        pixels = pictures.to(self.textures.dtype, memory_format=memory_format_for(pictures.device))
+        pixels = pictures.to(self.textures.dtype, memory_format=torch.contiguous_format)
         filters = torch.cat(
             [self.colours, self.textures - self.textures.mean((2, 3), keepdim=True)]
         )
         # On a log scale, no grain differs from faint grain as much as that does from rubble.
-        features = functional.conv2d(pixels, filters, stride=_PATCH_PX).abs().add_(0.5).log()
+        features = functional.conv2d(pixels, filters.contiguous(), stride=_PATCH_PX)
+        features = features.abs().add_(0.5).log()
+        features = features.contiguous(memory_format=memory_format_for(pictures.device))
         logits: Tensor = self.head(self.layers(features))
         return logits.float().log_softmax(dim=1)
 

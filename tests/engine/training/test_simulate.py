@@ -3,7 +3,11 @@ from dataclasses import replace
 import pytest
 import torch
 
-from aftermath.engine.training.simulate import with_drawn_damage, with_unchanged_pairs
+from aftermath.engine.training.simulate import (
+    with_drawn_damage,
+    with_repainted_roofs,
+    with_unchanged_pairs,
+)
 from aftermath.models.crops import Crops
 from aftermath.models.settings import AUGMENTATIONS
 
@@ -46,6 +50,20 @@ def test_a_stripped_roof_is_minor_or_major_and_spares_the_ground():
     _, change, grades, is_drawn = drawn((0, 0, 1))
     assert change[:, :34].max() == 0
     assert {1, 2} <= set(grades[is_drawn].round().tolist()) <= {0, 1, 2}
+
+
+def test_an_intact_roof_gets_the_same_new_colour_on_both_dates():
+    torch.manual_seed(0)
+    image, mask = torch.full((40, 3, 48, 48), 90).byte(), torch.zeros(40, 1, 48, 48).byte()
+    mask[..., 16:32, 16:32] = 255
+    is_intact = torch.arange(40) % 2 == 0
+    crops = Crops(image, image, mask, torch.ones(40, dtype=torch.bool))
+    changed = with_repainted_roofs(crops, torch.eye(4)[3 * ~is_intact], 1)
+    assert torch.equal((changed.post != image).flatten(1).any(dim=1), is_intact)
+    assert (changed.post[..., :10, :] == 90).all()
+    after, before = (each[..., 24, 24].float() for each in (changed.post, changed.pre))
+    assert torch.cosine_similarity(after, before).min() > 0.999
+    assert after[is_intact].std(dim=0).min() > 25
 
 
 def test_an_unchanged_pair_has_the_post_crop_as_both_dates():

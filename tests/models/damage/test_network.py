@@ -7,6 +7,7 @@ from aftermath.models.checkpoint import load_checkpoint
 from aftermath.models.crops import Crops
 from aftermath.models.damage.settings import DamageArchitecture
 from aftermath.models.folding import folded
+from aftermath.models.fusion import fuse_convolutions
 from aftermath.models.registry import RECIPES, build_network
 from aftermath.models.settings import MOBILENET
 
@@ -26,7 +27,7 @@ def noise(count, size=96):
 
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
-def test_folding_keeps_the_probabilities(name):
+def test_folding_and_fusion_keep_the_probabilities(name):
     torch.manual_seed(0)
     network, crops = build_network(ARCHITECTURES[name], 96, 4), noise(4)
     with torch.no_grad():
@@ -36,7 +37,10 @@ def test_folding_keeps_the_probabilities(name):
                 module.bias.normal_(std=0.1)
         network(crops)  # gives the normalisation layers statistics of their own
         expected = network.eval()(crops).exp()
-        torch.testing.assert_close(folded(network, crops)(crops).exp(), expected, atol=2e-3, rtol=0)
+        fast = folded(network, crops)
+        torch.testing.assert_close(fast(crops).exp(), expected, atol=2e-3, rtol=0)
+        fuse_convolutions(fast, crops[:1])
+        torch.testing.assert_close(fast(crops).exp(), expected, atol=2e-3, rtol=0)
     torch.testing.assert_close(expected.sum(dim=1), torch.ones(4))
 
 
