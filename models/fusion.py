@@ -22,7 +22,7 @@ def fuse_convolutions(network: nn.Module, example: Crops) -> None:
 
     The network must have its final precision, and cannot be trained or moved afterwards.
     """
-    if not torch.backends.mkldnn.is_available():  # type: ignore[no-untyped-call]
+    if not torch.backends.mkldnn.is_available():
         return
     shapes: dict[nn.Conv2d, list[int]] = {}
     activations: dict[nn.Conv2d, nn.Module] = {}
@@ -46,7 +46,7 @@ def fuse_convolutions(network: nn.Module, example: Crops) -> None:
     for layer, shape in shapes.items():
         activation, name = activations.get(layer), "none"
         if activation and calls[activation] == calls[layer]:
-            name, activation.forward = _ACTIVATIONS[type(activation)], nn.Identity().forward  # type: ignore[method-assign]
+            name, activation.forward = _ACTIVATIONS[type(activation)], nn.Identity().forward
         options = layer.padding, layer.stride, layer.dilation, layer.groups
         packed = torch.ops.mkldnn._reorder_convolution_weight(layer.weight, *options, shape)  # noqa: SLF001
         layer.forward = partial(_convolve, (packed, layer.bias, *options, name, [], ""))  # type: ignore[method-assign]

@@ -33,7 +33,7 @@ class Muon(torch.optim.AdamW):
                     weights.mul_(1 - group["lr"] * group["weight_decay"])
                     weights.sub_(change.reshape(weights.shape), alpha=group["lr"])
                     weights.grad = None  # so that AdamW leaves it alone
-        return super().step(closure)  # type: ignore[no-untyped-call]
+        return super().step(closure)
 
     def _direction(self, weights: Tensor, gradient: Tensor) -> Tensor:
         state = self.state[weights]
