@@ -116,6 +116,7 @@ class Recipe:
     schedule: Schedule
     # Larger networks that are trained first. The model then learns their probabilities.
     teachers: tuple[tuple[Architecture, Schedule], ...] = ()
+    finish: Schedule | None = None  # a short, last training of the model, with milder changes
     backbone_from: str = ""  # a model whose backbone it starts with, if that is the same
 
     @property

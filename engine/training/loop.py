@@ -113,6 +113,10 @@ class Trainer:
             progress.log(f"Resuming after epoch {len(state.history)}.")
         steps = len(self._plan(0))
         done = steps * len(state.history)
+        for each in self._network.modules():
+            # With few steps an epoch, the usual statistics would lag far behind the weights.
+            if isinstance(each, nn.BatchNorm2d):
+                each.momentum = min(max(each.momentum or 0, 2 / steps), 1)
         rates = LambdaLR(
             optimiser, lambda step: _rate((done + step + 0.5) / steps / schedule.epochs)
         )

@@ -50,7 +50,14 @@ def train_recipe(
             *trained,
             Checkpoint(network, recipe.crop_rule, classes, outcome.kept.temperature),
         ]
-    return trained[-1], outcome
+    if not recipe.finish:
+        return trained[-1], outcome
+    progress.log("Finishing the training.")
+    finished = Trainer(networks[-1], data, recipe.finish, device, seed + len(stages)).fit(
+        progress.part(1, 1), resume_folder and resume_folder / "finish.safetensors"
+    )
+    outcome = Outcome([*outcome.history, *finished.history], finished.kept)
+    return replace(trained[-1], temperature=outcome.kept.temperature), outcome
 
 
 def _pretrained_network(

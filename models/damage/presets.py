@@ -63,6 +63,19 @@ _COMPACT = Recipe(
         augmentation=AUGMENTATIONS["drawn-damage"],
     ),
 )
+_SATELLITE = replace(_COMPACT.schedule, epochs=10, patience=0)
+_MILD = replace(
+    _SATELLITE.augmentation,
+    zoom=0.1,
+    shift=0.03,
+    colour=0.6,
+    blur=0.1,
+    conditions=0.35,
+    drawn_damage=(0.02, 0.03, 0.03),
+    repainted=0.1,
+    unchanged=0.03,
+    hide_surroundings=0.02,
+)
 _POST_ONLY = DamageArchitecture(MOBILENET, pre="unused", outline=False, date_width=0, hidden=())
 _AS_PAPERS = Schedule(
     100, 32, 1e-4, weight_decay=0, patience=10, augmentation=AUGMENTATIONS["geometric"]
@@ -92,7 +105,13 @@ DAMAGE_RECIPES = {
         replace(_POST_ONLY, backbone="vgg16.tv_in1k", hidden=(512,), dropout=0.5, head="ordinal"),
         _AS_PAPERS,
     ),
-    "satellite": replace(_COMPACT, schedule=replace(_COMPACT.schedule, epochs=10, patience=0)),
+    "satellite": replace(
+        _COMPACT,
+        schedule=_SATELLITE,
+        finish=replace(
+            _SATELLITE, epochs=1, learning_rate=7e-4, intact_pre=0.1, augmentation=_MILD
+        ),
+    ),
     "earthquake-aerial": _distilled(
         _LUDIAN_WINDOW,
         replace(_POST_ONLY, input_px=128, head="ordinal"),

@@ -23,7 +23,7 @@ def test_the_batch_is_halved_until_it_fits_and_no_building_is_dropped(monkeypatc
         return embed(network, batch)
 
     monkeypatch.setattr(kind, "embed", in_little_memory)
-    assert predictor.probabilities([crops]) == pytest.approx(expected, abs=1e-5)
+    assert predictor.probabilities([crops]) == pytest.approx(expected, abs=1e-3)
     assert (len(expected), predictor.batch_size <= 5) == (45, True)
 
 

@@ -105,7 +105,9 @@ def test_satellite_starts_from_a_model_and_learns_from_drawn_damage(train, town,
         return DAMAGE.loss(network, batch, *rest)
 
     monkeypatch.setattr(loop, "task_of", lambda _: replace(DAMAGE, loss=watched_loss))
-    monkeypatch.setitem(RECIPES, "satellite", RECIPES["compact"])
+    compact = RECIPES["compact"]
+    finish = replace(compact.schedule, epochs=1, backbone_rate=0)
+    monkeypatch.setitem(RECIPES, "satellite", replace(compact, finish=finish))
     imagery = {"PRE": town.pre, "POST": town.post, "FOOTPRINTS": town.footprints}
     start = {"BACKBONE": "satellite", "TUNING": "frozen"}
     model = train(
@@ -122,6 +124,7 @@ def test_satellite_starts_from_a_model_and_learns_from_drawn_damage(train, town,
     assert (targets[~is_drawn].amax(dim=1) == 1).all()
     first, given = (next(load_checkpoint(n).network.parameters()) for n in (model, "satellite"))
     assert torch.equal(first, given)
+    assert len(load_checkpoint(model).card["epochs"]) == 2  # the second is the finish
 
 
 def test_the_screening_model_learns_from_drawn_cover(train, town, tmp_path):
