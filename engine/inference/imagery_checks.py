@@ -104,7 +104,8 @@ def problems_on_buildings(
         return
     predictor = Predictor(reference, device, progress)
     if crops.has_pre.any():
-        yield from _order_of_dates(crops[crops.has_pre], predictor)
+        is_empty = records["is_empty"][crops.has_pre.cpu().numpy()]
+        yield from _order_of_dates(crops[crops.has_pre], is_empty, predictor)
     if is_stretched:
         own, _ = _sample(extractor, wanted, progress)
         found = Predictor(model, device, progress).probabilities([own or crops])
@@ -202,7 +203,7 @@ def _no_photograph(imagery: Imagery) -> ImageryProblem:
     )
 
 
-def _order_of_dates(pairs: Crops, predictor: Predictor) -> Iterator[ImageryProblem]:
+def _order_of_dates(pairs: Crops, is_empty: Mask, predictor: Predictor) -> Iterator[ImageryProblem]:
     """A disaster turns buildings into ruins. Ruins on the pre-event image mean wrong dates."""
 
     def grades(crops: Crops) -> Indices:
@@ -210,7 +211,8 @@ def _order_of_dates(pairs: Crops, predictor: Predictor) -> Iterator[ImageryProbl
 
     # As a pair, two images of the same ruins show no change, so each is judged alone.
     alone = replace(pairs, has_pre=torch.zeros_like(pairs.has_pre))
-    ruins = alone[torch.from_numpy(grades(alone) >= _SEVERE)]
+    # Open ground under an outdated footprint looks like a ruin on both dates too.
+    ruins = alone[torch.from_numpy((grades(alone) >= _SEVERE) & ~is_empty)]
     in_both = int((grades(replace(ruins, post=ruins.pre)) >= _SEVERE).sum())
     if in_both >= max(_MIN_REVERSED, _MAX_SEVERE_BEFORE * len(pairs), len(ruins) / 2):
         yield ImageryProblem(

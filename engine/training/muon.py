@@ -17,7 +17,7 @@ _ADAM_STEP_SIZE = 0.2  # the usual root mean square of its steps, so that one ra
 
 
 class Muon(torch.optim.AdamW):
-    """Moves each weight matrix along its orthogonalised momentum, and other weights as AdamW does."""
+    """Moves each matrix along its orthogonalised momentum, and other weights as AdamW does."""
 
     def __init__(self, groups: list[dict[str, Any]], precision: torch.dtype) -> None:
         super().__init__(groups)

@@ -23,8 +23,8 @@ class _ResidualBlock(nn.Sequential):
     def __init__(self, width: int) -> None:
         super().__init__(*convolution_layer(width, width, 3))
 
-    def forward(self, input: Tensor) -> Tensor:
-        result: Tensor = input + super().forward(input)  # type: ignore[no-untyped-call]
+    def forward(self, features: Tensor) -> Tensor:
+        result: Tensor = features + super().forward(features)  # type: ignore[no-untyped-call]
         return result
 
 
