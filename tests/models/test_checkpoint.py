@@ -18,7 +18,8 @@ def test_a_bundled_model_is_that_of_its_recipe_and_credits_its_data(name):
     assert set(PRESETS) == set(RECIPES)
     assert checkpoint.network.architecture == recipe.architecture
     assert checkpoint.crop_rule == recipe.crop_rule
-    assert len(checkpoint.card["epochs"]) == recipe.schedule.epochs
+    schedules = filter(None, (recipe.schedule, recipe.finish))
+    assert len(checkpoint.card["epochs"]) == sum(each.epochs for each in schedules)
     assert checkpoint.card["data"][0]["credit"]
     assert "yushu" not in checkpoint.card["data"][0]["events"]
     assert (BUNDLED_FOLDER / f"{name}.md").exists()
