@@ -47,7 +47,7 @@ class Windows:
                 parents=True, exist_ok=True
             )
             shutil.copy(file, copy)
-        for name in ("tests", "tools"):
+        for name in ("tests", "tools", "benchmarks"):
             ignore = shutil.ignore_patterns("__pycache__")
             shutil.copytree(ROOT / name, self._plugin / name, ignore=ignore)
 
