@@ -52,10 +52,13 @@ def test_assess_announces_resumes_and_then_works_offline(assess, job, server, to
     with pytest.raises(UserError, match="HTTP 403"):
         assess(**server.images)
     assert f"About {estimate / 1e6:.1f} MB of imagery will be downloaded." in job.log
+    # How many of the parallel requests the break drops is chance, so the count starts here.
+    left = job("estimate", **server.images, FOOTPRINTS=town.footprints)["missing_bytes"]
+    before = server.sent_bytes
     found = assess(**server.images)
     assert found["damage"] == assess(PRE=cogs / "pre.tif", POST=cogs / "post.tif")["damage"]
-    assert estimate < server.sent_bytes < 1.5 * estimate
-    assert server.sent_bytes < 0.4 * sum(each.stat().st_size for each in cogs.iterdir())
+    assert estimate < server.sent_bytes < before + left + 0.5 * estimate
+    assert server.sent_bytes - before < 0.4 * sum(each.stat().st_size for each in cogs.iterdir())
     server.is_down = True
     for journal in cache.glob("journals/*/records"):
         journal.unlink()
